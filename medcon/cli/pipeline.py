@@ -93,11 +93,9 @@ def forget(options: Options) -> None:
 
 def synth(options: Options) -> None:
     """write synthetic patients in MIMIC-IV's layout"""
-    require(options.seed >= 0, "--seed cannot be negative")
-    from medcon.storage import locate
     from medcon.synthetic import write_mimic4
 
-    write_mimic4(locate(options.output), options.patients, options.seed)
+    write_mimic4(options.output, options.patients, options.seed, options.length, options.breadth)
 
 
 def _job(options: Options) -> "Job":
@@ -176,6 +174,8 @@ def _add_synth_options(command: argparse.ArgumentParser) -> None:
     add("--output", required=True, type=_path, metavar="DIR", help="where to write the tables")
     add("--patients", required=True, type=positive, metavar="N", help="MIMIC-IV 2.2 has 299712")
     add("--seed", type=int, default=0, help="default: %(default)s")
+    add("--length", type=float, default=1.0, metavar="X", help="X times the events in a stay")
+    add("--breadth", type=float, default=1.0, metavar="X", help="X times as many ICD codes")
 
 
 def _path(text: str) -> str:

@@ -28,6 +28,7 @@ FULL_SIZE = {
     "prescriptions": 15_416_708,
     "labevents": 118_171_367,
 }
+_EVENT_TABLES = ("diagnoses_icd", "procedures_icd", "prescriptions", "labevents")
 MAX_PATIENTS = 5_000_000
 _CHUNK = 1_000
 
@@ -66,33 +67,34 @@ class Chunk:
     labs: Events
 
 
-def check_request(patients: int, seed: int) -> None:
+def check_request(patients: int, seed: int, length: float, breadth: float) -> None:
     require(1 <= patients <= MAX_PATIENTS, f"patients must be between 1 and {MAX_PATIENTS:,}")
     require(seed >= 0, "seed cannot be negative")
+    require(0.25 <= length <= 50, "length must be between 0.25 and 50")
+    require(0.25 <= breadth <= 10, "breadth must be between 0.25 and 10")
 
 
 def chunk_starts(patients: int) -> range:
     return range(0, patients, _CHUNK)
 
 
-def draw_chunk(world: World, first: int, patients: int, seed: int, length: float = 1.0) -> Chunk:
+def draw_chunk(world: World, first: int, patients: int, seed: int, length: float) -> Chunk:
     """The chunk that begins at patient `first`; its stays have `length` times the usual events."""
     rng = np.random.default_rng([seed, first])
-    before, after = _rows_of(first), _rows_of(min(first + _CHUNK, patients))
+    before, after = _rows_of(first, length), _rows_of(min(first + _CHUNK, patients), length)
     rows = {table: after[table] - before[table] for table in after}
     people = draw_patients(rows["patients"], rng)
     stays = draw_stays(world, people, rows["admissions"], rng)
-    wanted = {table: count * length for table, count in rows.items()}
     return Chunk(
         before,
         rows,
         people,
         stays,
-        _diagnoses(world, stays, int(wanted["diagnoses_icd"]), rng),
+        _diagnoses(world, stays, rows["diagnoses_icd"], rng),
         _units(stays, int(rows["transfers"] * _UNIT_SHARE), rng),
-        _procedures(world, stays, int(wanted["procedures_icd"]), rng),
-        _drugs(world, stays, int(wanted["prescriptions"] * _DRUG_SHARE), rng),
-        draw_labs(world, stays, int(wanted["labevents"] * _ABNORMAL_SHARE), rng),
+        _procedures(world, stays, rows["procedures_icd"], rng),
+        _drugs(world, stays, int(rows["prescriptions"] * _DRUG_SHARE), rng),
+        draw_labs(world, stays, int(rows["labevents"] * _ABNORMAL_SHARE), rng),
     )
 
 
@@ -105,8 +107,9 @@ def draw_labs(world: World, stays: Stays, count: int, rng: Generator) -> Events:
     return Events(stay, concept, _times(stays, stay, fraction))
 
 
-def _rows_of(patients: int) -> dict[str, int]:
-    return {table: rows * patients // FULL_SIZE["patients"] for table, rows in FULL_SIZE.items()}
+def _rows_of(patients: int, length: float) -> dict[str, int]:
+    usual = {table: rows * patients // FULL_SIZE["patients"] for table, rows in FULL_SIZE.items()}
+    return usual | {table: int(usual[table] * length) for table in _EVENT_TABLES}
 
 
 def _workload(stays: Stays, exponent: float, spread: float, rng: Generator) -> np.ndarray:

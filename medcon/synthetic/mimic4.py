@@ -19,24 +19,29 @@ _NOTE_FILE = "SYNTHETIC.txt"
 _NOTE = """These files are synthetic: no row describes a real person.
 
 They have the layout of MIMIC-IV 2.2, and were made by
-    medcon synth --patients {patients} --seed {seed}
+    medcon synth --patients {patients} --seed {seed} --length {length:g} --breadth {breadth:g}
 
 The ICD codes and drug names are real, but what goes with what is invented.
 truth.csv gives the planted condition behind each token.
 """
 
 
-def write_mimic4(output: UPath | str, patients: int, seed: int = 0) -> None:
-    """Write `hosp/*.csv.gz`, `truth.csv` and a note that the data is synthetic under `output`."""
-    check_request(patients, seed)
-    folder, world = storage.locate(str(output)), build_world()
+def write_mimic4(
+    output: UPath | str, patients: int, seed: int = 0, length: float = 1.0, breadth: float = 1.0
+) -> None:
+    """Write `hosp/*.csv.gz`, `truth.csv` and a note that the data is synthetic under `output`.
+
+    `length` multiplies the events of a stay, and `breadth` the diagnosis and procedure codes.
+    """
+    check_request(patients, seed, length, breadth)
+    folder, world = storage.locate(str(output)), build_world(breadth)
     _claim(folder)
-    written = _write_tables(folder / "hosp", _pieces(world, patients, seed))
+    written = _write_tables(folder / "hosp", _pieces(world, patients, seed, length))
     for partial in written:
         partial.rename(partial.with_suffix(""))
     truth = "".join(f"{token},{condition}\n" for token, condition in world.truth().items())
     storage.write_atomically(folder / "truth.csv", f"token,condition\n{truth}".encode())
-    note = _NOTE.format(patients=patients, seed=seed)
+    note = _NOTE.format(patients=patients, seed=seed, length=length, breadth=breadth)
     storage.write_atomically(folder / _NOTE_FILE, note.encode())
 
 
@@ -50,11 +55,11 @@ def _claim(folder: UPath) -> None:
     storage.write_atomically(folder / _NOTE_FILE, _NOTE.splitlines()[0].encode())
 
 
-def _pieces(world: World, patients: int, seed: int) -> Iterator[tuple[str, Columns]]:
+def _pieces(world: World, patients: int, seed: int, length: float) -> Iterator[tuple[str, Columns]]:
     yield from dictionaries().items()
     phrases = Phrases(world)
     for first in bar(chunk_starts(patients), "Synthetic patients (thousands)"):
-        chunk = draw_chunk(world, first, patients, seed)
+        chunk = draw_chunk(world, first, patients, seed, length)
         tables = ChunkTables(world, phrases, chunk, np.random.default_rng([seed, first, 1]))
         yield from ((name, getattr(tables, name)()) for name in FULL_SIZE)
 

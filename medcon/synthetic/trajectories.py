@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from medcon.errors import require
 from medcon.sequences import Sequences, offsets_of
 from medcon.synthetic.catalogue import CARE_UNITS, RACES
 from medcon.synthetic.cells import years
@@ -21,12 +20,9 @@ def corpus(
 ) -> tuple[Sequences, dict[str, str]]:
     """One trajectory per stay, without outcome tokens, and the condition behind each token.
 
-    At the defaults these are the stays that `write_mimic4` writes. `length` multiplies the
-    events of a stay, and `breadth` the number of diagnosis and procedure codes.
+    These are the stays that `write_mimic4` writes, given the same arguments.
     """
-    check_request(patients, seed)
-    require(0.25 <= length <= 50, "length must be between 0.25 and 50")
-    require(0.25 <= breadth <= 10, "breadth must be between 0.25 and 10")
+    check_request(patients, seed, length, breadth)
     world = build_world(breadth)
     spelling = _Spelling(world)
     chunks = (draw_chunk(world, first, patients, seed, length) for first in chunk_starts(patients))
