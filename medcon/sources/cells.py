@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,8 +10,13 @@ import pyarrow.compute as pc
 from medcon.sources.columns import decode, encode, recode
 from medcon.sources.contract import TIME
 
-# How databases, R and pandas write a missing value. Codes are exempt: NA is also sodium.
-_MISSING = pa.array(["", "NULL", "null", "NA", "N/A", "#N/A", "NaN", "nan", "NaT", "None", "\\N"])
+# How databases and spreadsheets write a missing value.
+_EMPTY = pa.array(["", "NULL", "null", "\\N", "#N/A"])
+# How R and pandas do. Codes and names are exempt: NA is also sodium.
+_MISSING = pa.array(["NA", "N/A", "NaN", "nan", "NaT", "None"])
+#: Up to these, a float of so many bits holds every whole number.
+_EXACT = {16: 2.0**11, 32: 2.0**24, 64: 2.0**53}
+_ROUNDED = "holds a rounded id; export that column again as text or as integers"
 _NO_TEXT = pa.scalar(None, pa.string())
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _MOST_DATE_SPELLINGS = 12
@@ -26,15 +32,18 @@ class BadCell(Exception):
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Without padding, and null where empty."""
+    """Without padding, with accents composed, and null where empty."""
     column = decode(column)
     if pa.types.is_floating(column.type):
-        column = _whole_if_possible(column)
+        column = pc.if_else(pc.is_nan(column), None, column)
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        with suppress(pa.ArrowInvalid):  # unless some are not whole
+            column = column.cast(pa.int64())
     try:
         text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise BadCell("is not UTF-8 text; save the file as UTF-8") from None
-    return pc.if_else(pc.equal(text, ""), _NO_TEXT, text)
+    return pc.if_else(pc.is_in(text, _EMPTY), _NO_TEXT, pc.utf8_normalize(text, "NFC"))
 
 
 def as_labels(column: pa.Array) -> pa.DictionaryArray:
@@ -44,13 +53,16 @@ def as_labels(column: pa.Array) -> pa.DictionaryArray:
 
 
 def as_ids(column: pa.Array) -> pa.DictionaryArray:
-    """pandas saves a column of whole numbers with gaps as 123.0, which is the id 123."""
+    """An id is the same whether or not it has been a float, as pandas makes 123.0 of 123."""
     column = encode(column)
-    text = _present(column.dictionary)
-    if pc.any(pc.ends_with(text, ".0")).as_py():
-        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
-    if pc.any(pc.match_substring(text, "E+")).as_py():
-        _refuse(text, pc.match_substring_regex(text, r"^\d\.\d+E\+\d+$"), "holds a rounded id")
+    distinct = column.dictionary
+    text = _present(distinct)
+    if pa.types.is_floating(distinct.type):
+        _refuse(text, pc.greater(pc.abs(distinct), _EXACT[distinct.type.bit_width]), _ROUNDED)
+    if pc.any(pc.match_substring(text, ".0")).as_py():
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    if pc.any(pc.match_substring(text, "+")).as_py():
+        text = pa.array(map(_without_exponent, text.to_pylist()), pa.string())
     return recode(column, text)
 
 
@@ -71,15 +83,25 @@ def as_times(column: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return column.cast(TIME, safe=False)
     if pa.types.is_string(column.type) or pa.types.is_binary(column.type):
-        try:
+        with suppress(pa.ArrowInvalid, UnicodeDecodeError):
             return column.view(pa.string()).cast(TIME)
-        except (pa.ArrowInvalid, UnicodeDecodeError):
-            pass
     text = encode(_present(column))
     return _parse_times(text.dictionary).take(text.indices)
 
 
+def _without_exponent(id: str | None) -> str | None:
+    """R writes 100000 as 1e+05, exactly up to 15 digits. Spreadsheets write E, and keep six."""
+    found = re.fullmatch(r"-?\d(?:\.\d+)?([eE])\+(\d+)", id or "")
+    if found is None:
+        return id
+    if found[1] == "E" or int(found[2]) >= 15:
+        raise BadCell(_ROUNDED, id)
+    return f"{float(found[0]):.0f}"
+
+
 def _parse_times(distinct: pa.Array) -> pa.Array:
+    with suppress(pa.ArrowInvalid):
+        return distinct.cast(TIME)  # quicker than pandas, whose years also end with 2262
     readings = [_read_times(distinct, day_first) for day_first in (False, True)]
     complete = [times for times in readings if times.null_count == 0]
     if not complete:
@@ -124,11 +146,6 @@ def _spelling(text: str, day_first: bool) -> str | None:
 def _present(column: pa.Array) -> pa.Array:
     text = as_text(column)
     return pc.if_else(pc.is_in(text, _MISSING), _NO_TEXT, text)
-
-
-def _whole_if_possible(numbers: pa.Array) -> pa.Array:
-    numbers = pc.if_else(pc.is_nan(numbers), None, numbers)
-    return numbers.cast(pa.int64()) if pc.floor(numbers).equals(numbers) else numbers
 
 
 def _refuse(text: pa.Array, bad: pa.Array, cause: str) -> None:

@@ -1,6 +1,5 @@
 """Plain files with a row for each event, and optionally tables of visits and patients."""
 
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -111,7 +110,7 @@ def _coding(kind: str | None, system: str | None, code: str | None) -> Coding:
     if code and kind_of(code) in KINDS and kind in (None, kind_of(code)):
         kind, code = kind_of(code), code_of(code)
     if code is None or system is None:
-        return Coding(kind, None, code and unicodedata.normalize("NFC", code))
+        return Coding(kind, None, code)
     if code.upper() in _NO_VALUE and kind != "LAB":  # in a lab, NA is sodium
         return Coding(kind, system, None)
     known = in_terminology(_OTHER_SYSTEMS.get(system, system), code, kind)

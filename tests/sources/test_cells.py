@@ -1,11 +1,12 @@
 from datetime import date, datetime
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from medcon.sources.cells import BadCell, as_numbers, as_times
+from medcon.sources.cells import BadCell, as_ids, as_labels, as_numbers, as_times
 from medcon.sources.columns import map_distinct
 
 TIMES = [datetime(2020, 3, 14, 15, 9), datetime(2020, 4, 5), None]
@@ -52,6 +53,40 @@ def test_parquet_dates(cell):
 def test_a_doubtful_time_is_refused(cells, cause):
     with pytest.raises(BadCell, match=cause):
         as_times(pa.array(cells))
+
+
+def test_a_far_date_beside_a_missing_one():
+    times = as_times(pa.array(["9999-12-31", "NULL"]))
+    assert times.to_pylist() == [datetime(9999, 12, 31), None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pa.array(["0.0", "100000.000", "NA"]),
+        pa.array(["0", "1e+05", "\\N"]),
+        pa.array([0.0, 100000.0, float("nan")]),
+        pa.array([Decimal(0), Decimal(100000), None], pa.decimal128(38, 10)),
+    ],
+    ids=["point", "R", "float", "Oracle's NUMBER"],
+)
+def test_an_id_that_has_been_a_number(cells):
+    assert as_ids(cells).to_pylist() == ["0", "100000", None]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["-5.779522865065417e+18"], ["1E+11"], [2.0**60], pa.array([2e7], pa.float32())],
+    ids=["pandas", "spreadsheet", "double", "single"],
+)
+def test_a_rounded_id_is_refused(cells):
+    with pytest.raises(BadCell, match="rounded id"):
+        as_ids(pa.array(cells))
+
+
+def test_labels_have_one_spelling_and_a_databases_null_is_none():
+    labels = as_labels(pa.array(["Me\u0301tis", "M\xe9tis", "NULL", "\\N", "NA"]))
+    assert labels.to_pylist() == ["M\xe9tis", "M\xe9tis", None, None, "NA"]
 
 
 def test_numbers():
