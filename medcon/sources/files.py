@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from urllib.parse import unquote
 
 from upath import UPath
 
@@ -9,7 +11,9 @@ from medcon.errors import MedconError, require
 
 # Where one file is there in several forms, as after unpacking it, the first of these is read.
 SUFFIXES = (".parquet", ".csv", ".csv.gz", ".tsv", ".tsv.gz")
-_PART_NUMBER = r"([-_. ]?(part)?[-_.]?\d+)+"
+_OTHER_SUFFIX = r"(\.\w+)?\.(txt|dat|zip|7z|bz2|xz|zst|xlsx?|sas7bdat|avro|orc|pq|parq)(\.gz)?"
+_PART_NUMBER = r"([-_. ]?(part)?[-_.]?\d++)+"
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def find_table(folders: Sequence[UPath], name: str, required: bool = True) -> list[UPath]:
@@ -40,6 +44,13 @@ def data_files(path: UPath) -> list[UPath]:
     return _files_of(path.iterdir())
 
 
+def partition_of(file: UPath) -> dict[str, str | None]:
+    """The columns that Spark and Hive move out of a file, into folders such as kind=DIA."""
+    folders = takewhile(lambda name: "=" in name, reversed(file.parent.parts))
+    pairs = (name.split("=", 1) for name in folders)
+    return {name.lower(): None if cell == _NULL_FOLDER else unquote(cell) for name, cell in pairs}
+
+
 def _table_in(folder: UPath, name: str) -> list[UPath]:
     entries = list(folder.iterdir())
     whole = _files_of(entry for entry in entries if _stem(entry) == name)
@@ -51,16 +62,35 @@ def _table_in(folder: UPath, name: str) -> list[UPath]:
             f"{whole[0]} and {parts[0].name} may hold the same rows; "
             "keep either the whole table or its numbered parts"
         )
+    if not whole and not parts:
+        _refuse_other_forms(entries, name)
     return whole or parts
+
+
+def _refuse_other_forms(entries: Iterable[UPath], name: str) -> None:
+    """Or an optional table would pass for an absent one."""
+    for entry in entries:
+        require(
+            not re.fullmatch(re.escape(name) + _OTHER_SUFFIX, entry.name.lower()),
+            f"{entry} cannot be read; save it as {name}.csv, .csv.gz, .tsv or .parquet",
+        )
+        if entry.name.lower() == name and entry.is_dir():
+            require(
+                not _visible(entry.iterdir()),
+                f"{entry} holds no file that ends in .csv, .csv.gz, .tsv or .parquet",
+            )
 
 
 def _files_of(entries: Iterable[UPath]) -> list[UPath]:
     chosen: dict[str, list[UPath]] = {}
-    visible = (entry for entry in entries if not entry.name.startswith((".", "_", "~$")))
-    for entry in sorted(visible, key=_order):
+    for entry in sorted(_visible(entries), key=_order):
         if not chosen.get(_stem(entry)) and (_suffix(entry) or entry.is_dir()):
             chosen[_stem(entry)] = data_files(entry)
     return [file for files in chosen.values() for file in files]
+
+
+def _visible(entries: Iterable[UPath]) -> list[UPath]:
+    return [entry for entry in entries if not entry.name.startswith((".", "_", "~$"))]
 
 
 def _order(entry: UPath) -> tuple[str, int]:

@@ -1,12 +1,11 @@
 """Reads the needed columns of a CSV, gzipped CSV or Parquet file, in one pass."""
 
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO
 
 import pyarrow as pa
@@ -17,30 +16,17 @@ from upath import UPath
 
 from medcon.errors import MedconError, require
 from medcon.sources.contract import Table
+from medcon.sources.files import partition_of
+from medcon.sources.header import DELIMITERS, Header, choose, column_name, find_header, missing
 from medcon.sources.rows import Batch, Rows
 
 BATCH_ROWS = 1_000_000
+#: Long cells, such as notes, end a batch sooner: an Arrow array holds 2 GB of text.
+BATCH_BYTES = 2**28
 #: Also the longest row that is sure to be read.
 BLOCK_BYTES = 2 * 2**20
 _HEAD_BYTES = 2**18
-_TITLE_LINES = 20
-_DELIMITERS = ",;\t|"
 _END_MARK = "\x1a"
-_OTHER_FORMATS = {
-    (b"<!doctype", b"<html", b"<?xml", b"<head"): "is a web page, not a table; download it again",
-    (b"pk\x03\x04", b"\xd0\xcf\x11\xe0"): "is a workbook or a zip archive; save it as CSV",
-    (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text; save it as CSV in UTF-8",
-}
-
-
-@dataclass(frozen=True)
-class Header:
-    names: list[str]
-    #: None in a Parquet file.
-    delimiter: str | None = None
-    #: The byte at which the rows begin.
-    end: int = 0
-    quote: str | bool = '"'
 
 
 def read_table(table: Table) -> Iterator[Rows]:
@@ -54,18 +40,21 @@ def read_file(
     header = read_header(file, required)
     if raw_tabs and header.delimiter == "\t":
         header = replace(header, quote=False)
-    chosen = _choose(file, header.names, [*required, *optional])
+    wanted = [*required, *optional]
+    chosen, constants = choose(file, header.names, wanted), _partition_columns(file, wanted)
     read = _parquet_batches if header.delimiter is None else _csv_batches
     rows_before = 0
     with _faults_named(file):
         for cells in _one_ahead(_gathered(read(file, header, list(chosen.values())))):
-            yield Rows(Batch(str(file), rows_before, cells.rename_columns(list(chosen))))
+            columns = {name: pa.repeat(cell, len(cells)) for name, cell in constants.items()}
+            columns |= zip(chosen, cells.columns, strict=True)
+            yield Rows(Batch(str(file), rows_before, pa.record_batch(columns)))
             rows_before += cells.num_rows
 
 
 def column_names(file: UPath, required: Sequence[str] = ()) -> list[str]:
     """The file's columns, spelt as `Table` wants them."""
-    return [_plain(name) for name in read_header(file, required).names]
+    return [*map(column_name, read_header(file, required).names), *partition_of(file)]
 
 
 def read_header(file: UPath, required: Sequence[str]) -> Header:
@@ -75,53 +64,16 @@ def read_header(file: UPath, required: Sequence[str]) -> Header:
         if head.startswith(b"PAR1"):
             header = Header(pq.read_schema(stream).names)
         else:
-            _require_text_table(file, head)
-            header = max(_possible_headers(head), key=lambda it: _fit(it, required))
-    missing = ", ".join(_missing(header, required)).replace("|", " or ")
-    require(not missing, f"{file} has no column {missing}")
+            header = find_header(file, head, required)
+    absent = ", ".join(missing([*header.names, *partition_of(file)], required))
+    require(not absent, f"{file} has no column {absent.replace('|', ' or ')}")
     return header
 
 
-def _require_text_table(file: UPath, head: bytes) -> None:
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()[:16].lower()
-    require(start, f"{file} is empty")
-    for signatures, fault in _OTHER_FORMATS.items():
-        require(not start.startswith(signatures), f"{file} {fault}")
-
-
-def _possible_headers(head: bytes) -> Iterator[Header]:
-    """Each early line under each delimiter, since a title may stand above the header."""
-    end = 0
-    for line in head.splitlines(keepends=True)[:_TITLE_LINES]:
-        end += len(line)
-        text = line.decode("utf-8-sig", "replace")[: csv.field_size_limit()]
-        for delimiter in _DELIMITERS:
-            names = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-            yield Header(names, delimiter, end)
-
-
-def _fit(header: Header, required: Sequence[str]) -> tuple[int, bool]:
-    return -len(_missing(header, required)), len(header.names) > 1
-
-
-def _missing(header: Header, required: Sequence[str]) -> list[str]:
-    names = {_plain(name) for name in header.names}
-    return [column for column in required if names.isdisjoint(column.split("|"))]
-
-
-def _choose(file: UPath, names: Sequence[str], columns: Sequence[str]) -> dict[str, int]:
-    """The position of each wanted column that the file has."""
-    plain = [_plain(name) for name in names]
-    chosen = {}
-    for spellings in (column.split("|") for column in columns):
-        if found := next((name for name in spellings if name in plain), None):
-            require(plain.count(found) == 1, f"{file} has two columns named {found}")
-            chosen[spellings[0]] = plain.index(found)
-    return chosen
-
-
-def _plain(name: str) -> str:
-    return "_".join(name.lower().split())
+def _partition_columns(file: UPath, wanted: Sequence[str]) -> dict[str, pa.Scalar]:
+    partition = partition_of(file)
+    cells, chosen = pa.array(partition.values(), pa.string()), choose(file, [*partition], wanted)
+    return {name: cells[position] for name, position in chosen.items()}
 
 
 def _parquet_batches(file: UPath, header: Header, chosen: list[int]) -> Iterator[pa.RecordBatch]:
@@ -179,19 +131,19 @@ class _MarkedRows(io.RawIOBase):
     def judge(self, row: arrow_csv.InvalidRow) -> str:
         """What Arrow is to do with a row that has too few or too many cells."""
         self.is_complete = row.text == self._last_row
-        return "error" if row.text.strip(f"{_DELIMITERS} {_END_MARK}") else "skip"
+        return "error" if row.text.strip(f"{DELIMITERS} {_END_MARK}") else "skip"
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Large batches, so that work per batch and per distinct value is shared by many rows."""
     held: list[pa.RecordBatch] = []
-    rows = 0
+    rows = size = 0
     for batch in batches:
         held.append(batch)
-        rows += batch.num_rows
-        if rows >= BATCH_ROWS:
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
             yield pa.concat_batches(held)
-            held, rows = [], 0
+            held, rows, size = [], 0, 0
     if rows:
         yield pa.concat_batches(held)
 
@@ -234,7 +186,7 @@ def _arrow_fault(message: str) -> str:
         row, expected, found = ragged.groups()
         return (
             f"has {found} cells in {f'data row {row}' if row else 'a row'} and {expected} in its "
-            "header; it may be cut off, or have an unclosed quote"
+            "header; it may be cut off, or have a stray line, delimiter or quote"
         )
     if "invalid UTF8" in message:
         return "is not UTF-8 text; save it as CSV in UTF-8"

@@ -126,6 +126,12 @@ def test_a_parquet_file_with_typed_columns(tmp_path):
     assert built.tokens(5) == ["a", "b"]
 
 
+def test_columns_that_name_folders_are_read(tmp_path):
+    table = pd.DataFrame({"subject_id": [1, 1], "kind": ["DIA", None], "code": ["a/b", "c"]})
+    table.assign(visit_id=5).to_parquet(tmp_path / "events", partition_cols=["kind", "code"])
+    assert build_in_memory(tmp_path, "source.format=events").tokens(5) == ["DIA_a/b", "c"]
+
+
 def test_several_files_with_awkward_cells(build, tmp_path):
     (tmp_path / "part 10.csv.gz").write_bytes(gzip.compress(b"CODE,SUBJECT_ID\n\nlast,1\n"))
     built = build(**{"part 9": 'subject_id,note,code\n1,"a ""b"",\nc\\",first\n1,,"x,y"\n'})

@@ -76,6 +76,14 @@ def test_quoted_fields_survive_wherever_blocks_end(tmp_path_factory, codes):
         assert read(tmp_path_factory.mktemp("quoted"), text.getvalue().encode()) == rows
 
 
+def test_long_cells_end_a_batch(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 2000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 5000)
+    (tmp_path / "notes.csv").write_text("note\n" + ("x" * 1000 + "\n") * 50)
+    sizes = list(map(len, reader.read_file(locate(tmp_path / "notes.csv"), ["note"])))
+    assert sum(sizes) == 50 and max(sizes) < 8
+
+
 def test_raw_tabs_keep_a_stray_quote(tmp_path):
     content = b'subject_id\tcode\n1\t"a\n2\tb\n'
     assert read(tmp_path, content, raw_tabs=True) == [("1", '"a'), ("2", "b")]
@@ -129,7 +137,14 @@ def test_a_table_is_found_once_in_all_its_files(tmp_path, present, found):
 
 @pytest.mark.parametrize(
     "present, cause",
-    [("", "has no table labs"), ("labs.csv labs_1.csv", "same rows"), ("labs/_delta_log", "Delta")],
+    [
+        ("", "has no table labs"),
+        ("labs.csv labs_1.csv", "same rows"),
+        ("labs/_delta_log", "Delta"),
+        ("LABS.txt", "LABS.txt cannot be read"),
+        ("labs.csv.zip", "zip cannot be read"),
+        ("labs/000000000000", "holds no file that ends in"),
+    ],
 )
 def test_a_missing_or_ambiguous_table_is_refused(tmp_path, present, cause):
     for name in present.split():
