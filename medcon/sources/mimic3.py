@@ -6,9 +6,8 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from medcon import config
-from medcon.sources import mimic4
 from medcon.sources.contract import Source
-from medcon.sources.mimic4 import abnormal_labs, lab_titles, medications, stay_of
+from medcon.sources.mimic4 import abnormal_labs, admissions, lab_titles, medications, stay_of
 from medcon.sources.named_tables import NamedTables
 from medcon.sources.rows import Rows
 
@@ -19,12 +18,7 @@ def open_source(root: UPath, settings: config.Source) -> Source:
     return Source(
         tables=[
             tables.needed("patients", _patients, "subject_id gender dob dod"),
-            tables.needed(
-                "admissions",
-                mimic4.admissions,
-                f"{stay} admittime dischtime deathtime race|ethnicity",
-                "edregtime",
-            ),
+            admissions(tables),
             tables.needed("diagnoses_icd", partial(_icd_codes, "DIA"), billed),
             tables.needed("procedures_icd", partial(_icd_codes, "PRO"), billed),
             *tables.if_present("transfers", _transfers, f"{stay} curr_careunit intime"),

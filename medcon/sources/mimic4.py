@@ -7,12 +7,12 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from medcon import config
-from medcon.sources.columns import truth
-from medcon.sources.contract import NORMAL_LAB, Source
+from medcon.sources.columns import holds, map_distinct, truth
+from medcon.sources.contract import NORMAL_LAB, TEXT, Source, Table
 from medcon.sources.named_tables import NamedTables
 from medcon.sources.rows import Rows
 
-_ICD_SYSTEMS = {"9": "ICD9", "10": "ICD10", "9.0": "ICD9", "10.0": "ICD10"}
+_ICD_SYSTEMS = {"9": "ICD9", "10": "ICD10"}
 
 
 def open_source(root: UPath, settings: config.Source) -> Source:
@@ -20,17 +20,16 @@ def open_source(root: UPath, settings: config.Source) -> Source:
     beside = [root.parent / "core"] if root.name == "hosp" else []
     tables = NamedTables([root, root / "hosp", root / "core", *beside])
     stay, icd = "subject_id hadm_id", "icd_code icd_version"
-    admission = f"{stay} admittime dischtime deathtime race|ethnicity"
     drug, product = f"{stay} starttime drug_type drug route", "stoptime gsn ndc formulary_drug_cd"
     return Source(
         tables=[
             tables.needed("patients", _patients, "subject_id gender anchor_age anchor_year dod"),
-            tables.needed("admissions", admissions, admission, "edregtime"),
+            admissions(tables),
             tables.needed("diagnoses_icd", partial(_icd_codes, "DIA"), f"{stay} seq_num {icd}"),
             tables.needed(
                 "procedures_icd", partial(_icd_codes, "PRO"), f"{stay} seq_num chartdate {icd}"
             ),
-            tables.needed("transfers", _transfers, f"{stay} careunit intime"),
+            tables.needed("transfers", _transfers, f"{stay} careunit intime", "eventtype"),
             tables.needed("prescriptions", _prescriptions, drug, product),
             tables.needed("labevents", _labs, f"{stay} itemid charttime flag", "storetime"),
         ],
@@ -42,6 +41,11 @@ def open_source(root: UPath, settings: config.Source) -> Source:
             *tables.if_present("d_labitems", lab_titles, "itemid label", "fluid"),
         ],
     )
+
+
+def admissions(tables: NamedTables) -> Table:
+    required = "subject_id hadm_id admittime dischtime deathtime race|ethnicity"
+    return tables.needed("admissions", _admissions, required, "edregtime hospital_expire_flag")
 
 
 def stay_of(rows: Rows) -> dict[str, pa.Array]:
@@ -77,7 +81,8 @@ def _patients(rows: Rows) -> None:
     )
 
 
-def admissions(rows: Rows) -> None:
+def _admissions(rows: Rows) -> None:
+    """A few deaths have the flag but no time."""
     death = rows.time("deathtime")
     rows.visits(
         **stay_of(rows),
@@ -86,7 +91,7 @@ def admissions(rows: Rows) -> None:
         end=rows.time("dischtime"),
         arrival=rows.time("edregtime"),
         death=death,
-        died=death.is_valid(),
+        died=truth(death.is_valid()) | holds(rows.id("hospital_expire_flag"), "1"),
         race=rows.label("race"),
     )
 
@@ -109,11 +114,15 @@ def _icd_titles(kind: str, rows: Rows) -> None:
 
 
 def _icd_system(rows: Rows) -> pa.Array:
-    return rows.map(_ICD_SYSTEMS.get, "icd_version")
+    return map_distinct(_ICD_SYSTEMS.get, rows.id("icd_version"), type=TEXT)
 
 
 def _transfers(rows: Rows) -> None:
-    rows = rows.leave_out("no care unit (a discharge)", rows.label("careunit").is_null())
+    # From release 3.0 a discharge has the care unit UNKNOWN.
+    discharge = truth(rows.label("careunit").is_null()) | holds(
+        rows.label("eventtype"), "discharge"
+    )
+    rows = rows.leave_out("no care unit (a discharge)", discharge)
     # Such a row is an emergency stay from which the patient went home.
     rows = rows.leave_out("not part of an admission", rows.id("hadm_id").is_null())
     time = rows.time("intime")

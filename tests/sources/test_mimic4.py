@@ -95,6 +95,22 @@ def test_one_stay_in_full(clean, tmp_path):
     }
 
 
+def test_a_discharge_in_release_3_is_no_care_unit(clean):
+    (clean / "hosp/transfers.csv").write_text(
+        "subject_id,hadm_id,eventtype,careunit,intime\n"
+        "1,10,admit,Medicine,2150-01-10 09:00:00\n1,10,discharge,UNKNOWN,2150-01-15 12:00:00\n"
+    )
+    assert build_in_memory(clean).tokens(10, "LOC") == ["LOC_MED"]
+
+
+def test_a_death_that_has_the_flag_but_no_time(clean):
+    (clean / "hosp/admissions.csv").write_text(
+        "subject_id,hadm_id,admittime,dischtime,deathtime,race,hospital_expire_flag\n"
+        "1,9,2149-01-10,2149-01-15,,WHITE,0\n1,10,2150-01-10,2150-01-15,,WHITE,1\n"
+    )
+    assert [it["died_in_hospital"] for it in build_in_memory(clean).visits] == [False, True]
+
+
 def test_a_cell_that_is_no_date_is_located_but_not_shown(tmp_path):
     rows = ["1,10,50912,2150-01-11 03:00:00,,", lab(1, "2150-01-11"), lab(1, "see Mrs Smith")]
     with pytest.raises(
