@@ -23,8 +23,6 @@ class Emitted:
 
     shape: str
     fields: dict[str, pa.Array]
-    #: Whether they stand for their rows in the account.
-    counted: bool
 
 
 @dataclass
@@ -97,24 +95,24 @@ class Rows:
         """Count rows that are odd, but kept."""
         self.batch.notes[oddity] += int(np.count_nonzero(truth(mask)))
 
-    def patients(self, *, extra: bool = False, **fields: Any) -> None:
-        """Emit a record for each row. It is `extra` if the row has emitted another."""
-        self._emit("patients", fields, not extra)
+    def patients(self, **fields: Any) -> None:
+        """Emit a record for each row."""
+        self._emit("patients", fields)
 
-    def visits(self, *, extra: bool = False, **fields: Any) -> None:
-        self._emit("visits", fields, not extra)
+    def visits(self, **fields: Any) -> None:
+        self._emit("visits", fields)
 
-    def events(self, *, extra: bool = False, **fields: Any) -> None:
-        self._emit("events", fields, not extra)
+    def events(self, **fields: Any) -> None:
+        self._emit("events", fields)
 
     def descriptions(self, **fields: Any) -> None:
-        self._emit("descriptions", fields, False)
+        self._emit("descriptions", fields)
 
-    def _emit(self, shape: str, fields: dict[str, Any], counted: bool) -> None:
+    def _emit(self, shape: str, fields: dict[str, Any]) -> None:
         if len(self):
             types = RECORDS[shape]
             typed = {name: _typed(value, types[name], len(self)) for name, value in fields.items()}
-            self.batch.emitted.append(Emitted(shape, typed, counted))
+            self.batch.emitted.append(Emitted(shape, typed))
 
     def _read(self, reader: Callable[[pa.Array], pa.Array], column: str) -> pa.Array:
         try:

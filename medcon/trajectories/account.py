@@ -27,8 +27,8 @@ class Tally(Counter[tuple[str, str, str]]):
     ) -> None:
         """Count the records under the mask, each for the source table that it stands for."""
         tables = records["account"]
-        counts = np.bincount(positions(tables)[mask] + 1, minlength=len(tables.dictionary) + 1)
-        for table, count in zip(tables.dictionary.to_pylist(), counts[1:], strict=True):
+        counts = np.bincount(positions(tables)[mask], minlength=len(tables.dictionary))
+        for table, count in zip(tables.dictionary.to_pylist(), counts, strict=True):
             self.add(topic, table, count, detail)
 
     def about(self, topic: str) -> dict[str, int]:

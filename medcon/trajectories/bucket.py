@@ -19,7 +19,7 @@ _SHAPES = {"patients": PATIENTS, "visits": VISITS, "events": EVENTS | {"token": 
 
 @dataclass(frozen=True)
 class Bucket:
-    """Each record has every field of its shape, and `account`: the table it stands for, if any."""
+    """Each record has every field of its shape, and `account`: the table it stands for."""
 
     patients: pa.RecordBatch
     visits: pa.RecordBatch
@@ -55,7 +55,7 @@ def merged(records: pa.RecordBatch, key: list[str]) -> pd.DataFrame:
 def _joined(packets: Sequence[Packet], fields: Mapping[str, pa.DataType]) -> pa.RecordBatch:
     parts = [unpack(packet.content) for packet in packets]
     columns = {name: _column(parts, name, type) for name, type in fields.items()}
-    tables = pa.array([packet.table if packet.counted else None for packet in packets], pa.string())
+    tables = pa.array([packet.table for packet in packets], pa.string())
     packet_of_row = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return pa.record_batch(columns | {"account": encode(tables).take(packet_of_row)})
 

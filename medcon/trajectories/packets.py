@@ -11,7 +11,6 @@ SCHEMA = pa.schema(
         "order": pa.int64(),
         "shape": pa.string(),
         "table": pa.string(),
-        "counted": pa.bool_(),
         "surveyed": pa.bool_(),
         "content": pa.binary(),
     }
@@ -27,9 +26,8 @@ class Packet(NamedTuple):
     bucket: int = 0
     #: Sorts packets by table, file and row.
     order: int = 0
-    #: The source table, and whether these records stand for its rows in the account.
+    #: The source table, for whose rows these records stand in the account.
     table: str = ""
-    counted: bool = False
     #: Whether the survey needs it.
     surveyed: bool = False
 

@@ -58,7 +58,7 @@ class Scan:
                 if emitted.shape == "events":
                     _screen_events(records, coder)
                 surveyed = emitted.shape == "patients" or _note_needs(records, tally)
-                label = (next(orders), table.name, emitted.counted, surveyed)
+                label = (next(orders), table.name, surveyed)
                 for bucket, content in self._deal(records):
                     yield Packet(emitted.shape, content, bucket, *label)
 
@@ -94,7 +94,7 @@ class _Records:
     def __init__(self, emitted: Emitted, table: str, tally: Tally) -> None:
         self.shape = emitted.shape
         self.fields = emitted.fields
-        self._table, self._tally = table, tally if emitted.counted else Tally()
+        self._table, self._tally = table, tally
 
     def __getitem__(self, name: str) -> pa.Array:
         return self.fields[name] if name in self.fields else pa.nulls(len(self["subject_id"]))
