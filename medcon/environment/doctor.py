@@ -1,20 +1,33 @@
 """`medcon doctor`: what works here, and how to mend the rest. It changes and fetches nothing."""
 
+import ctypes
 import shutil
 import sysconfig
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from importlib import import_module
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
 from medcon.environment import horovod_build
 from medcon.environment.spark_install import has_settings
-from medcon.environment.tools import find_nvcc, require_java
+from medcon.environment.tools import find_nvcc
 from medcon.errors import MedconError, require
-from medcon.lake.jars import DELTA_JARS, S3_JARS, absent, is_intact, pyspark_home, spark_home
+from medcon.lake.jars import (
+    DELTA_JARS,
+    S3_JARS,
+    absent,
+    is_intact,
+    pyspark_home,
+    require_matching_spark,
+    spark_home,
+)
+from medcon.lake.java import require_java
 from medcon.terminology.gem import installed_procedure_gem
+
+#: What a GPU's driver shows: NVIDIA's, AMD's, and that of Windows' Linux subsystem.
+GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 
 
 class State(StrEnum):
@@ -56,6 +69,7 @@ def _java() -> Finding:
 
 def _delta_jars() -> Finding:
     home = spark_home()
+    require_matching_spark()
     if absent(DELTA_JARS, home):
         return Finding(State.ABSENT, "`medcon run` fetches them; `medcon setup` installs them")
     for jar in DELTA_JARS:
@@ -95,12 +109,25 @@ def _horovod() -> Finding:
     if version != horovod_build.wanted_version():
         built_for = "was not built by medcon for this PyTorch and CPU, and may crash or hang"
         return Finding(State.BROKEN, f"{version} {built_for}: {remedy}")
-    horovod = import_module("horovod.torch")
-    require(hasattr(horovod, "nccl_built"), f"{version} does not load: uninstall it and {remedy}")
-    return Finding(State.OK, f"{version}, {'with' if horovod.nccl_built() else 'without'} NCCL")
+    try:
+        has_nccl = _link_horovod().horovod_nccl_built()
+    except OSError as error:
+        raise MedconError(f"{version} does not load ({error}): uninstall it and {remedy}") from None
+    return Finding(State.OK, f"{version}, {'with' if has_nccl else 'without'} NCCL")
+
+
+def _link_horovod() -> ctypes.CDLL:
+    """Resolves its every symbol against PyTorch's libraries, without the seconds of an import."""
+    torch, horovod = map(metadata.distribution, ("torch", "horovod"))
+    for name in "libtorch_global_deps.so", "libtorch_python.so":
+        ctypes.CDLL(str(torch.locate_file(f"torch/lib/{name}")), ctypes.RTLD_GLOBAL)
+    library = f"horovod/torch/mpi_lib_v2{sysconfig.get_config_var('EXT_SUFFIX')}"
+    return ctypes.CDLL(str(horovod.locate_file(library)))
 
 
 def _gpu() -> Finding:
+    if not any(Path(device).exists() for device in GPU_DEVICES):
+        return Finding(State.ABSENT, "no GPU driver, so training uses the CPU")
     import torch
 
     if not torch.cuda.is_available():

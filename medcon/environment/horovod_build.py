@@ -1,7 +1,6 @@
 """Builds Horovod from its 2023 source release for today's PyTorch, and caches the wheel."""
 
 import hashlib
-import os
 import platform
 import shutil
 import sysconfig
@@ -9,6 +8,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
+from joblib import cpu_count
 from platformdirs import user_cache_path
 
 from medcon.environment.pip import pip
@@ -115,7 +115,7 @@ def _compiler_options(scratch: Path) -> dict[str, str]:
     wrapper = scratch / "cxx"
     wrapper.write_text(COMPILER_WRAPPER)
     wrapper.chmod(0o755)
-    return {"CXX": str(wrapper), "MAKEFLAGS": f"-j{min(os.cpu_count() or 1, MOST_COMPILERS)}"}
+    return {"CXX": str(wrapper), "MAKEFLAGS": f"-j{min(cpu_count(), MOST_COMPILERS)}"}
 
 
 def _nccl_options(scratch: Path) -> dict[str, str]:

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from medcon.environment.horovod_build import install_horovod
 from medcon.environment.pip import pip
 from medcon.environment.spark_install import install_jars, install_settings
-from medcon.environment.tools import require_java
 from medcon.lake.jars import needed_jars, pyspark_home
+from medcon.lake.java import require_java
 from medcon.progress import log, step
 from medcon.storage import locate
 from medcon.terminology.gem import install_procedure_gem

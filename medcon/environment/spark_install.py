@@ -5,7 +5,7 @@ from pathlib import Path
 
 from medcon.lake.jars import Jar, absent, fetch
 from medcon.lake.jvm import LOG_SETTINGS
-from medcon.lake.spark_settings import spark_defaults
+from medcon.lake.spark_settings import DELTA_EXTENSION, spark_defaults
 from medcon.storage import locate, write_atomically
 
 BEGIN = "# Written by `medcon setup`. Put your own lines below this block, where they win.\n"
@@ -26,7 +26,7 @@ def install_settings(home: Path) -> None:
 
 def has_settings(home: Path) -> bool:
     file = home / "conf" / "spark-defaults.conf"
-    return file.exists() and spark_defaults()["spark.sql.extensions"] in file.read_text()
+    return file.exists() and DELTA_EXTENSION in file.read_text()
 
 
 def _write_block(file: Path, block: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -10,19 +9,22 @@ from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 
-from medcon.errors import MedconError, require
-from medcon.lake.jars import missing_jars
+from medcon.errors import MedconError
+from medcon.lake.jars import missing_jars, require_matching_spark
+from medcon.lake.java import require_java
 from medcon.lake.spark_settings import Settings, spark_defaults
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
 
 
+def has_jvm() -> bool:
+    """Whether this process has launched one, or spark-submit's has launched this process."""
+    return SparkContext._gateway is not None or "PYSPARK_GATEWAY_PORT" in os.environ
+
+
 def start_jvm(own_settings: Settings, is_brief: bool) -> None:
     """Only what the JVM needs at launch goes on its command line, which anyone may read."""
-    require(
-        shutil.which("java") or os.environ.get("JAVA_HOME"),
-        "Spark needs Java 17 or 21, and there is none on PATH. Install one, or set JAVA_HOME.",
-    )
+    require_matching_spark()
     settings = _launch_settings(own_settings, is_brief)
     conf = SparkConf(loadDefaults=False).setAll(list(settings.items()))
     with tempfile.TemporaryFile("w+") as chatter:
@@ -30,6 +32,7 @@ def start_jvm(own_settings: Settings, is_brief: bool) -> None:
             stderr = None if "spark.log.level" in own_settings else chatter
             gateway = launch_gateway(conf, {"stderr": stderr})
         except PySparkRuntimeError:
+            require_java()  # the likeliest cause, and one with a known remedy
             chatter.seek(0)
             raise MedconError(f"Spark's JVM did not start:\n{chatter.read().strip()}") from None
     SparkContext._ensure_initialized(gateway=gateway)

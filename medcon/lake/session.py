@@ -2,21 +2,24 @@
 
 import atexit
 import os
-import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
-from pyspark import SparkConf, SparkContext
-from pyspark.sql import SparkSession
+from pyspark import SparkContext
+from pyspark.sql import SparkSession, is_remote
 
-from medcon.lake.jars import spark_home
-from medcon.lake.jvm import start_jvm, stop_jvm
+from medcon.errors import require
+from medcon.lake.jvm import has_jvm, start_jvm, stop_jvm
+from medcon.lake.own_settings import has_local_master, own_settings
 from medcon.lake.spark_settings import (
+    DELTA_EXTENSION,
     SHIPPED_PACKAGE,
     TABLE_SETTINGS,
     Settings,
+    beside,
     cluster_settings,
     local_settings,
     s3_settings,
@@ -24,15 +27,18 @@ from medcon.lake.spark_settings import (
 )
 from medcon.storage import on_databricks
 
-__all__ = ["on_cluster", "spark_defaults", "spark_session", "stop_spark"]
-
 APP_NAME = "medcon"
 BRIEF_JOB_BYTES = 100 * 2**20
 PACKAGE = Path(__file__).parents[1]
+NO_CONNECT = (
+    "medcon needs a SparkContext, which Spark Connect lacks. Unset SPARK_REMOTE, spark.remote and "
+    "spark.api.mode; on Databricks, use a cluster in dedicated access mode."
+)
 
 
 def spark_session(input_bytes: int | None = None) -> SparkSession:
     """`input_bytes`, where the caller knows it, tunes a new JVM to the size of the job."""
+    require(not is_remote(), NO_CONNECT)
     is_brief = input_bytes is not None and input_bytes < BRIEF_JOB_BYTES
     session = SparkSession.getActiveSession()
     if session is None:
@@ -52,24 +58,57 @@ def stop_spark() -> None:
 
 def on_cluster() -> bool:
     """Whether Spark's tasks run outside this process's JVM. Starts none to find out."""
-    return not _is_local(_own_settings())
+    return not has_local_master(own_settings())
 
 
 def _new_session(is_brief: bool) -> SparkSession:
-    own = _own_settings()
-    if _is_local(own):
+    own = own_settings()
+    require(not _asks_for_connect(own), NO_CONNECT)
+    is_local, is_new = has_local_master(own), SparkContext._active_spark_context is None
+    if is_local:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")  # spares a DNS look-up of this host
-    os.environ.setdefault("PYSPARK_PYTHON", own.get("spark.pyspark.python", sys.executable))
-    if not _has_jvm():
+    # Local tasks are shipped no package, so they need this very Python.
+    os.environ["PYSPARK_PYTHON"] = sys.executable if is_local else _executors_python(own)
+    if not has_jvm():
         start_jvm(own, is_brief)
-    place = local_settings() if _is_local(own) else cluster_settings()
-    settings = spark_defaults() | place | s3_settings()
-    unset = {name: value for name, value in settings.items() if name not in own}
-    is_new = SparkContext._active_spark_context is None
-    session = SparkSession.builder.appName(APP_NAME).config(map=dict(unset)).getOrCreate()
-    if is_new and not _is_local(own):
+        own = own_settings()  # now with spark-env.sh and PYSPARK_SUBMIT_ARGS
+    _require_delta()
+    place = local_settings() if is_local else cluster_settings()
+    settings = beside(own, spark_defaults() | place | s3_settings())
+    session = SparkSession.builder.appName(APP_NAME).config(map=dict(settings)).getOrCreate()
+    if is_new:
+        _hide_scratch_files()
+    if is_new and not is_local:
         session.sparkContext.addPyFile(_zipped_package())
     return session
+
+
+def _asks_for_connect(own: Settings) -> bool:
+    mode = own.get("spark.api.mode") or os.environ.get("SPARK_API_MODE", "")
+    return "SPARK_REMOTE" in os.environ or "spark.remote" in own or mode.lower() == "connect"
+
+
+def _executors_python(own: Settings) -> str:
+    """In Spark's own order of precedence."""
+    return own.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
+
+
+def _require_delta() -> None:
+    require(
+        _spark_classes().util.Utils.classIsLoadable(DELTA_EXTENSION),
+        "This Spark lacks Delta's jars: run `medcon setup`, or give them to spark-submit in --jars",
+    )
+
+
+def _hide_scratch_files() -> None:
+    """Shuffled and cached blocks are patients' rows, which Spark lets every user of /tmp read."""
+    for folder in _spark_classes().SparkEnv.get().blockManager().getLocalDiskDirs():
+        Path(folder).chmod(0o700)
+
+
+def _spark_classes() -> Any:
+    jvm: Any = SparkContext._jvm
+    return jvm.org.apache.spark
 
 
 def _zipped_package() -> str:
@@ -78,23 +117,3 @@ def _zipped_package() -> str:
     shutil.copytree(PACKAGE, folder / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__"))
     stem = str((folder / SHIPPED_PACKAGE).with_suffix(""))
     return shutil.make_archive(stem, "zip", folder, PACKAGE.name)
-
-
-def _is_local(settings: Settings) -> bool:
-    return re.fullmatch(r"local(\[.*)?", settings.get("spark.master", "local")) is not None
-
-
-def _has_jvm() -> bool:
-    return SparkContext._gateway is not None or "PYSPARK_GATEWAY_PORT" in os.environ
-
-
-def _own_settings() -> Settings:
-    """What the user has set: all that a running JVM was given, or else spark-defaults.conf."""
-    if context := SparkContext._active_spark_context:
-        return dict(context.getConf().getAll())
-    if _has_jvm():
-        SparkContext._ensure_initialized()
-        return dict(SparkConf().getAll())
-    file = Path(os.environ.get("SPARK_CONF_DIR") or spark_home() / "conf", "spark-defaults.conf")
-    text = file.read_text() if file.exists() else ""
-    return dict(re.findall(r"^\s*(spark\.[^\s=]+)[ \t=]+(.*?)\s*$", text, re.MULTILINE))

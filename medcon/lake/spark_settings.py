@@ -12,6 +12,7 @@ CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 SHIPPED_PACKAGE = "medcon-package.zip"
 S3_VARIABLES = (
     "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
     "AWS_REGION",
     "AWS_DEFAULT_REGION",
     "AWS_ACCESS_KEY_ID",
@@ -19,13 +20,31 @@ S3_VARIABLES = (
     "AWS_SESSION_TOKEN",
     "AWS_EC2_METADATA_DISABLED",
 )
+DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 
-# Petastorm reads a version's Parquet files as they are, so no row may be hidden by a deletion
-# vector. Databricks turns them on for new tables.
+_DELTA = "spark.databricks.delta"
+#: What the tables depend on. Unlike all other settings, these win over the user's.
 TABLE_SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
-    "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
+    # Petastorm reads a version's Parquet files as they are, so they must hide no row and rename no
+    # column. Databricks turns deletion vectors on for new tables.
+    f"{_DELTA}.properties.defaults.enableDeletionVectors": "false",
+    f"{_DELTA}.properties.defaults.columnMapping.mode": "none",
+    # A killed stage or an OPTIMIZE leaves a version newer than the pinned one. Delta would refuse
+    # the pinned one a week later, though its files are there.
+    f"{_DELTA}.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration": "false",
 }
+#: The settings that are lists, in which the user's entries stand beside medcon's.
+_SEPARATORS = {"spark.sql.extensions": ",", "spark.executorEnv.PYTHONPATH": ":"}
+
+
+def beside(own: Settings, wanted: Settings) -> Settings:
+    """What to set so that `wanted` holds wherever the user's `own` settings leave room."""
+    settings = {name: value for name, value in wanted.items() if name not in own}
+    for name in _SEPARATORS.keys() & own.keys() & wanted.keys():
+        entries = [*map(str.strip, own[name].split(_SEPARATORS[name])), wanted[name]]
+        settings[name] = _SEPARATORS[name].join(dict.fromkeys(filter(None, entries)))
+    return settings
 
 
 def spark_defaults() -> Settings:
@@ -34,12 +53,12 @@ def spark_defaults() -> Settings:
     `medcon setup` writes these to spark-defaults.conf, as spark-submit needs them before any code.
     """
     return {
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.extensions": DELTA_EXTENSION,
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "spark.driver.memory": os.environ.get("MEDCON_SPARK_MEMORY", f"{_heap_gigabytes()}g"),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.databricks.delta.snapshotPartitions": "1",
+        f"{_DELTA}.snapshotPartitions": "1",
     }
 
 
@@ -60,13 +79,15 @@ def cluster_settings() -> Settings:
     variables = {name: os.environ[name] for name in S3_VARIABLES if name in os.environ}
     # Spark shows a shipped zip to its tasks only, and training workers are their child processes.
     variables["PYTHONPATH"] = SHIPPED_PACKAGE
-    return {f"spark.executorEnv.{name}": value for name, value in variables.items()}
+    settings = {f"spark.executorEnv.{name}": value for name, value in variables.items()}
+    # The trained models come back as one task's result, and can pass Spark's limit of 1 GB.
+    return settings | {"spark.driver.maxResultSize": "0"}
 
 
 def s3_settings() -> Settings:
     """S3A's spelling of the AWS_* variables, which the Python clients read by themselves."""
     settings: Settings = {}
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
         settings |= {"endpoint": endpoint, "path.style.access": "true"}
     if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
         settings["endpoint.region"] = region

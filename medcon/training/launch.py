@@ -7,12 +7,9 @@ from typing import Any, TypeVar, cast
 
 from medcon.config.train import Train
 from medcon.errors import MedconError
-from medcon.training.worker import Task
+from medcon.training.worker import RANK_VARIABLES, Task
 
 Result = TypeVar("Result")
-
-# The variable by which each outside launcher tells a process its rank.
-RANK_VARIABLES = {"horovod": "HOROVOD_RANK", "torch": "RANK"}
 
 
 def launch(function: Callable[..., Result], args: Sequence[Any], settings: Train) -> Result:

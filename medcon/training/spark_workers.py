@@ -16,13 +16,14 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any, TextIO
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from medcon.errors import MedconError
 from medcon.lake.session import spark_session
 from medcon.progress import log
 from medcon.training.failures import RESUME_HINT, Failure, explain
-from medcon.training.worker import Task
+from medcon.training.worker import RANK_VARIABLES, Task
 
 FAILURE_MARK = "medcon-worker-failure:"
 HOROVOD_PREFIX = re.compile(r"^\[\d+\]<std(out|err)>:")
@@ -96,8 +97,7 @@ def _work(task: Task) -> Any:
         print(f"\n{FAILURE_MARK}{json.dumps(asdict(Failure.of(error)))}", file=sys.stderr)
         sys.stderr.flush()
         os._exit(1)
-    rank = os.environ["HOROVOD_RANK" if task.backend == "horovod" else "RANK"]
-    return result if rank == "0" else None
+    return result if os.environ[RANK_VARIABLES[task.backend]] == "0" else None
 
 
 def _keep_to_own_gpus(backend: str) -> None:
@@ -112,7 +112,9 @@ def _keep_to_own_gpus(backend: str) -> None:
 def _diagnose(failures: list[Failure], error: Exception) -> MedconError:
     if failures:
         return explain(failures)
-    summary = str(error).strip().partition("\n")[0]
+    # Py4J's own first line names only the call; Spark's says why it refused or ended the job.
+    cause = error.java_exception.getMessage() if isinstance(error, Py4JJavaError) else error
+    summary = str(cause).strip().partition("\n")[0]
     return MedconError(f"A training worker died or could not start ({summary}). {RESUME_HINT}")
 
 

@@ -9,6 +9,9 @@ from typing import Any
 from medcon.config.train import Train
 from medcon.progress import log, show_progress
 
+#: The variable by which each backend's launcher tells a process its rank.
+RANK_VARIABLES = {"horovod": "HOROVOD_RANK", "torch": "RANK"}
+
 
 @dataclass(frozen=True)
 class Task:

@@ -1,5 +1,6 @@
 import hashlib
 import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -7,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from medcon.environment import horovod_build, spark_install, tools
+from medcon.environment import doctor, horovod_build, spark_install, tools
 from medcon.errors import MedconError
 from medcon.lake.jars import Jar
+from medcon.lake.java import require_java
 
 ROOT = Path(__file__).parents[2]
 JAR = Jar("org.example", "tiny", "1.0", hashlib.sha256(b"classes").hexdigest())
@@ -80,7 +82,7 @@ def java_home(folder, banner):
 def test_an_unfit_java_is_named(banner, message, tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", java_home(tmp_path, banner))
     with pytest.raises(MedconError, match=message):
-        tools.require_java()
+        require_java()
 
 
 def test_missing_compilers_are_named(tmp_path, monkeypatch):
@@ -104,3 +106,22 @@ def test_a_horovod_wheel_is_not_reused_for_another_torch_or_cpu(monkeypatch):
     monkeypatch.setattr(horovod_build, "_cpu_features", lambda: "flags: sse2")
     versions.append(horovod_build.wanted_version())
     assert versions[0] == versions[1] and len(set(versions)) == 3
+
+
+def test_the_doctor_says_of_horovod_and_the_gpu_what_an_import_of_them_does():
+    import horovod.torch as hvd
+    import torch
+
+    printed = subprocess.check_output([sys.executable, "-m", "medcon", "doctor"], text=True)
+    states = {line[8:22].strip(): line for line in printed.splitlines()}
+    assert states["Horovod"].endswith("with NCCL" if hvd.nccl_built() else "without NCCL")
+    assert states["GPU"].startswith("ok") == torch.cuda.is_available()
+
+
+def test_the_doctor_finds_a_horovod_whose_library_is_gone(tmp_path, monkeypatch):
+    version = horovod_build.wanted_version()
+    (tmp_path / f"horovod-{version}.dist-info").mkdir()
+    (tmp_path / f"horovod-{version}.dist-info/METADATA").write_text(f"Version: {version}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    finding = doctor.examine()["Horovod"]
+    assert finding.state is doctor.State.BROKEN and "does not load" in finding.text

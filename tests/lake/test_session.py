@@ -1,12 +1,24 @@
 import os
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 from joblib import cpu_count
 
 from medcon.lake import spark_settings
-from medcon.lake.spark_settings import cluster_settings, s3_settings, spark_defaults
+from medcon.lake.delta import read_table, write_table
+from medcon.lake.jars import pyspark_home
+from medcon.lake.own_settings import read_properties
+from medcon.lake.spark_settings import (
+    DELTA_EXTENSION,
+    beside,
+    cluster_settings,
+    s3_settings,
+    spark_defaults,
+)
+from medcon.storage import locate
 
 S3A = "spark.hadoop.fs.s3a."
 
@@ -62,21 +74,113 @@ def test_explicit_keys_leave_no_provider_that_asks_for_instance_metadata(
     assert cluster_settings()["spark.executorEnv.AWS_SESSION_TOKEN"] == "token"
 
 
+def test_s3s_own_endpoint_variable_wins_as_it_does_in_the_python_clients(
+    no_aws_variables, monkeypatch
+):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", "http://127.0.0.1:2")
+    assert s3_settings()[S3A + "endpoint"] == "http://127.0.0.1:2"
+    assert cluster_settings()["spark.executorEnv.AWS_ENDPOINT_URL_S3"] == "http://127.0.0.1:2"
+
+
+def test_no_other_user_can_read_sparks_scratch_files(spark):
+    blocks = spark._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager()
+    assert {Path(str(folder)).stat().st_mode & 0o777 for folder in blocks.localDirs()} == {0o700}
+
+
+def test_a_pinned_version_is_still_read_weeks_after_a_newer_one(spark, tmp_path):
+    pinned = write_table(spark.range(3), locate(tmp_path), "table")
+    write_table(spark.range(5), locate(tmp_path), "table")
+    for file in (tmp_path / "table/_delta_log").iterdir():
+        os.utime(file, (time.time() - 20 * 86400,) * 2)
+    spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
+    assert read_table(spark, locate(tmp_path), "table", pinned).count() == 3
+
+
+def test_the_users_settings_win_but_their_lists_keep_medcons_entries():
+    path = "spark.executorEnv.PYTHONPATH"
+    own = {"spark.ui.enabled": "true", "spark.sql.extensions": "a.B, c.D", path: "/site"}
+    settings = beside(own, spark_defaults() | cluster_settings())
+    assert "spark.ui.enabled" not in settings
+    assert settings["spark.sql.extensions"] == f"a.B,c.D,{DELTA_EXTENSION}"
+    assert settings[path] == "/site:medcon-package.zip"
+    assert beside(spark_defaults(), spark_defaults()) == {"spark.sql.extensions": DELTA_EXTENSION}
+
+
+PROPERTIES = r"""
+# spark.commented out \
+spark.master=spark\://host\:7077
+  spark.colon: a b \=c
+! spark.also commented
+spark.empty
+spark.driver.extraJavaOptions -Da=1 \
+    -Db=C:\\
+spark.twice 1
+spark.twice = 2
+other.key 3
+"""
+
+
+def test_sparks_defaults_are_read_as_spark_reads_them(spark, tmp_path):
+    (tmp_path / "conf").write_text(PROPERTIES)
+    read = spark._jvm.org.apache.spark.util.Utils.getPropertiesFromFile(str(tmp_path / "conf"))
+    theirs = dict(spark._jvm.scala.jdk.javaapi.CollectionConverters.asJava(read))
+    assert read_properties(PROPERTIES) | {"other.key": "3"} == theirs
+
+
+CLUSTER = "spark://127.0.0.1:7077"
+
+
 @pytest.mark.parametrize(
-    ("conf", "expected"),
+    ("conf", "variables", "expected"),
     [
-        ("# spark.master yarn\nspark.master = local[2]\n", "False"),
-        ("spark.master local\nspark.master\tspark://127.0.0.1:7077 \n", "True"),
+        ("# spark.master yarn\nspark.master = local[2]\n", {"MASTER": CLUSTER}, "False"),
+        (f"spark.master local\nspark.master\t{CLUSTER} \n", {}, "True"),
+        ("", {"MASTER": CLUSTER}, "True"),
+        ("spark.master local", {"PYSPARK_SUBMIT_ARGS": "--master yarn pyspark-shell"}, "True"),
     ],
 )
-def test_the_master_is_known_without_a_jvm(tmp_path, conf, expected):
-    done = run("print(on_cluster())", tmp_path, conf, PATH="", JAVA_HOME="")
+def test_the_master_is_known_without_a_jvm(tmp_path, conf, variables, expected):
+    done = run("print(on_cluster())", tmp_path, conf, PATH="", JAVA_HOME="", **variables)
     assert done.stdout.strip() == expected
 
 
-def test_missing_java_is_named(tmp_path):
-    done = run("spark_session()", tmp_path, "", PATH="", JAVA_HOME="")
-    assert "MedconError: Spark needs Java" in done.stderr
+@pytest.mark.parametrize(
+    ("conf", "variables", "message"),
+    [
+        ("", {"JAVA_HOME": "/nowhere"}, "Spark needs Java"),
+        ("", {"SPARK_HOME": "/nowhere"}, "SPARK_HOME (/nowhere) holds no Spark 4.2"),
+        ("", {"SPARK_REMOTE": "local"}, "medcon needs a SparkContext"),
+        ("spark.api.mode connect", {}, "medcon needs a SparkContext"),
+    ],
+)
+def test_a_spark_that_cannot_work_is_named(tmp_path, conf, variables, message):
+    assert f"MedconError: {message}" in run("spark_session()", tmp_path, conf, **variables).stderr
+
+
+@pytest.mark.slow
+def test_spark_submit_without_deltas_jars_names_the_remedy(tmp_path):
+    home = tmp_path / "spark"
+    (home / "jars").mkdir(parents=True)
+    for file in [*pyspark_home().glob("jars/*"), pyspark_home() / "bin", pyspark_home() / "python"]:
+        if not file.name.startswith("delta-"):
+            (home / file.relative_to(pyspark_home())).symlink_to(file)
+    (tmp_path / "job.py").write_text("import medcon.lake.session as s; s.spark_session()")
+    environment = os.environ | {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+    command = [home / "bin/spark-submit", tmp_path / "job.py"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "MedconError: This Spark lacks Delta's jars" in done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_what_another_sparks_profile_has_exported_does_no_harm(tmp_path):
+    code = """
+spark = spark_session(input_bytes=1)
+print(spark.conf.get("spark.sql.shuffle.partitions"), spark.sparkContext.range(4).sum())
+"""
+    arguments = "--conf spark.sql.shuffle.partitions=7 pyspark-shell"
+    done = run(code, tmp_path, "", PYSPARK_PYTHON="/nowhere", PYSPARK_SUBMIT_ARGS=arguments)
+    assert done.stdout == "7 6\n"
 
 
 @pytest.mark.slow

@@ -7,11 +7,13 @@ import psutil
 import pytest
 import torch
 from joblib import cpu_count
+from py4j.protocol import Py4JJavaError
 
 from medcon.config.train import Train
 from medcon.errors import MedconError
 from medcon.training import launch as launching
 from medcon.training.launch import choose_backend, is_chief, launch
+from medcon.training.spark_workers import _diagnose
 from tests.training import scenarios
 from tests.training.scenarios import check_arithmetic, outcomes_in
 
@@ -96,6 +98,12 @@ def test_a_killed_driver_leaves_no_worker(backend):
         driver.kill()
     _, alive = psutil.wait_procs(workers, timeout=60)
     assert [worker for worker in alive if worker.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_sparks_reason_for_refusing_a_barrier_job_reaches_the_user(spark):
+    with pytest.raises(Py4JJavaError) as refusal:
+        spark.sparkContext.range(2, numSlices=2).barrier().mapPartitions(iter).coalesce(1).collect()
+    assert "Barrier execution mode does not allow" in str(_diagnose([], refusal.value))
 
 
 def test_without_horovod_auto_falls_to_torch_and_asking_for_it_names_the_remedy(monkeypatch):
