@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -40,12 +40,14 @@ def _plain(name: str) -> str:
     return "/".join(filter(None, (part.lstrip(".") for part in parts))) or "_"
 
 
-def flatten(tree: Mapping[str, Any], joiner: str, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(tree: Mapping[str, Any], joiner: str, prefix: str = "") -> dict[str, Any]:
+    leaves: dict[str, Any] = {}
     for name, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from flatten(value, joiner, f"{prefix}{name}{joiner}")
-        else:
-            yield f"{prefix}{name}", value
+        key = f"{prefix}{name}"
+        leaves |= (
+            flatten(value, joiner, key + joiner) if isinstance(value, Mapping) else {key: value}
+        )
+    return leaves
 
 
 def metrics(values: Mapping[str, Any], step: int = 0) -> list["Metric"]:
@@ -59,6 +61,12 @@ def metrics(values: Mapping[str, Any], step: int = 0) -> list["Metric"]:
         for name, value in named
         if isinstance(value, Real) and math.isfinite(value)
     ]
+
+
+def curves(history: Iterable[Mapping[str, Any]]) -> list["Metric"]:
+    """Every figure of the history but the step, against the step."""
+    points = (metric for point in history for metric in metrics(point, point["step"]))
+    return [metric for metric in points if metric.key != "step"]
 
 
 def params(values: Mapping[str, Any]) -> list["Param"]:

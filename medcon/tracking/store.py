@@ -7,8 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -24,25 +26,31 @@ if TYPE_CHECKING:
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
+_URI = "MLFLOW_TRACKING_URI"
+_SQLITE = "sqlite:///"
 _PATH_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
     ("model_versions", "source"),
     ("model_versions", "storage_location"),
 )
 
 
 def tracking_uri(output: UPath) -> str:
-    uri = os.environ.get("MLFLOW_TRACKING_URI")
-    require(
-        uri or is_local(output),
-        f"{output} cannot hold MLflow's database; set MLFLOW_TRACKING_URI to a tracking server",
-    )
-    return uri or _sqlite_uri(output / DATABASE)
+    return _sqlite_uri(output / DATABASE) if is_own_store(output) else os.environ[_URI]
 
 
 def is_own_store(output: UPath) -> bool:
-    return tracking_uri(output) == _sqlite_uri(output / DATABASE)
+    """Also where MLFLOW_TRACKING_URI names that very file, as `mlflow.set_tracking_uri` does."""
+    uri = os.environ.get(_URI)
+    if not is_local(output):
+        require(uri, f"{output} cannot hold MLflow's database; set {_URI} to a tracking server")
+        return False
+    if not uri:
+        return True
+    named = Path(unquote(uri.removeprefix(_SQLITE)))
+    return uri.startswith(_SQLITE) and named.resolve() == Path(output.path, DATABASE).resolve()
 
 
 @contextmanager
@@ -50,7 +58,7 @@ def connected(output: UPath) -> Iterator["MlflowClient"]:
     """A client, under a lock, so that trainings started side by side create things only once."""
     from mlflow import MlflowClient
     from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import DatabaseError
+    from sqlalchemy.exc import SQLAlchemyError
 
     uri = tracking_uri(output)
     with FileLock(_lock_file(output)):
@@ -58,21 +66,21 @@ def connected(output: UPath) -> Iterator["MlflowClient"]:
             if is_own_store(output):
                 _prepare_database(output)
             yield MlflowClient(uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI", uri))
-        except (MlflowException, DatabaseError, sqlite3.DatabaseError) as error:
-            store = output / DATABASE if is_own_store(output) else "MLFLOW_TRACKING_URI"
-            cause = str(error).splitlines()[0]
+        # A failed upload is an OSError, and a database's missing driver an ImportError.
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+            store = output / DATABASE if is_own_store(output) else _URI
+            cause = str(error).partition("\n")[0]
             raise MedconError(f"MLflow cannot use {store}: {_without_password(cause)}") from None
 
 
 def find_experiment(client: "MlflowClient", output: UPath) -> str:
     """The experiment's id. It is created if need be, and brought back if it was deleted."""
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "medcon")
-    experiment = client.get_experiment_by_name(name)
+    experiment = client.get_experiment_by_name(_experiment_name())
     if experiment is None:
         artifacts = _artifact_root(output) if is_own_store(output) else None
         # Without this tag the UI opens on traces, and hides the table of runs.
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return client.create_experiment(name, artifacts, tags)
+        return client.create_experiment(_experiment_name(), artifacts, tags)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return experiment.experiment_id
@@ -109,13 +117,19 @@ def _follow_move(output: UPath) -> None:
     """MLflow stores absolute paths. A moved or copied folder must not write to its old place."""
     root = _artifact_root(output)
     with closing(sqlite3.connect((output / DATABASE).path, timeout=60)) as database, database:
-        default = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
-        old_root = database.execute(default).fetchone()[0].removesuffix("/0")
-        if old_root == root or not old_root.endswith(f"/{ARTIFACTS}"):
-            return
-        for table, column in _PATH_COLUMNS:
+        # The default experiment tells where a new database was made; a user may have removed it.
+        query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0 OR name = ?"
+        places = {
+            row[0].removesuffix("/0") for row in database.execute(query, [_experiment_name()])
+        }
+        old_roots = [place for place in places - {root} if place.endswith(f"/{ARTIFACTS}")]
+        for old_root, (table, column) in product(old_roots, _PATH_COLUMNS):
             update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
             database.execute(update, (old_root, root))
+
+
+def _experiment_name() -> str:
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME") or "medcon"
 
 
 def _artifact_root(output: UPath) -> str:
@@ -123,13 +137,14 @@ def _artifact_root(output: UPath) -> str:
 
 
 def _sqlite_uri(database: UPath) -> str:
-    return "sqlite:///" + database.path.replace("%", "%25").replace("?", "%3F")
+    return _SQLITE + database.path.replace("%", "%25").replace("?", "%3F")
 
 
 def _lock_file(output: UPath) -> Path:
     if is_own_store(output):
         return Path(output.path, ".mlflow.lock")
-    return Path(tempfile.gettempdir(), f"medcon-mlflow-{fingerprint(output)}.lock")
+    key = fingerprint(os.getuid(), tracking_uri(output))  # no user can open another's lock
+    return Path(tempfile.gettempdir(), f"medcon-mlflow-{key}.lock")
 
 
 def _without_password(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -29,128 +29,130 @@ class Tracker:
 
     def __init__(self, output: UPath, corpus_fingerprint: str) -> None:
         self._output = output
-        with connected(output) as self._client:
-            self._experiment = find_experiment(self._client, output)
-            self.parent_id = self._find_parent(corpus_fingerprint)
+        with connected(output) as client:
+            self._experiment = find_experiment(client, output)
+            self.parent_id = self._find_parent(client, corpus_fingerprint)
 
-    def log_pipeline(self, settings: Settings, manifests: Iterable[Manifest]) -> None:
+    def log_pipeline(self, settings: Settings, manifests: Sequence[Manifest]) -> None:
         """What the models share: each stage's settings, tables and counts of rows."""
-        with connected(self._output):
-            if not self._client.get_run(self.parent_id).data.params:
-                self._log_stages(list(manifests))
-        self._log_contents(self.parent_id, {"settings.json": json.dumps(asdict(settings)).encode()})
+        pins = {name: asdict(pin) for m in manifests for name, pin in m.tables.items()}
+        with connected(self._output) as client:
+            if not client.get_run(self.parent_id).data.params:  # which MLflow never lets change
+                given = entities.flatten({m.stage: m.settings for m in manifests}, "/")
+                figures = entities.flatten({m.stage: m.details for m in manifests}, "/")
+                client.log_batch(self.parent_id, entities.metrics(figures), entities.params(given))
+            client.log_inputs(self.parent_id, entities.datasets(self._output, pins))
+        with self._uploaded(self.parent_id) as files:
+            (files / "settings.json").write_text(json.dumps(asdict(settings)))
 
     @contextmanager
-    def model_run(self, name: str, settings: Settings | None) -> Iterator[str]:
-        """A child run. Vectors from elsewhere have no settings."""
+    def model_run(self, name: str, settings: Settings) -> Iterator[str]:
+        """A child run, which ends with the block."""
+        values = {"model": name, **entities.flatten(asdict(settings), ".")}
+        del values["models"]
         tags = {"mlflow.parentRunId": self.parent_id, "medcon.model": name}
-        run_id = self._create_run(name, tags)
+        with connected(self._output) as client:
+            run_id = self._create_run(client, name, tags)
+            client.log_batch(run_id, params=entities.params(values))
         status = "FAILED"
         try:
-            values = dict(entities.flatten(asdict(settings), ".")) if settings else {}
-            values.pop("models", None)
-            self._client.log_batch(run_id, params=entities.params({"model": name, **values}))
             yield run_id
             status = "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"
             raise
         finally:
-            self._client.set_terminated(run_id, status)
+            with connected(self._output) as client:
+                client.set_terminated(run_id, status)
 
     def log_model(self, run_id: str, embeddings: Embeddings, folder: UPath) -> None:
         """Its size, loss curves and tables, and the model itself as `runs:/RUN_ID/model`."""
         manifest = embeddings.manifest
         cost = entities.metrics({"train_seconds": manifest.get("train_seconds")})
         size = entities.params({"tokens": len(embeddings)})
-        self._client.log_batch(run_id, cost + _curves(manifest), size)
-        self._log_tables(run_id, manifest.get("tables", {}))
-        with tempfile.TemporaryDirectory() as scratch:
-            packaged = save_pyfunc(embeddings, folder, Path(scratch))
-            self._upload(run_id, str(packaged), "model")
+        with connected(self._output) as client:
+            client.log_batch(run_id, cost + entities.curves(manifest.get("history", [])), size)
+            client.log_inputs(run_id, entities.datasets(self._output, manifest.get("tables", {})))
+        with self._uploaded(run_id) as files:
+            save_pyfunc(embeddings, folder, files / "model")
 
     def log_metrics(self, run_id: str, values: Mapping[str, Any]) -> None:
-        self._client.log_batch(run_id, entities.metrics(values))
+        with connected(self._output) as client:
+            client.log_batch(run_id, entities.metrics(values))
 
     def log_files(self, run_id: str, paths: Iterable[UPath | Path]) -> None:
-        self._log_contents(run_id, {path.name: path.read_bytes() for path in paths})
+        with self._uploaded(run_id) as files:
+            for path in paths:
+                (files / path.name).write_bytes(path.read_bytes())
 
     def has_run(self, run_id: str) -> bool:
         """False for a model that was tracked in another store, or whose run was deleted."""
-        return _is_active(self._client, run_id)
+        with connected(self._output) as client:
+            return _lifecycle_stage(client, run_id) == "active"
 
-    def _find_parent(self, corpus: str) -> str:
+    def _find_parent(self, client: "MlflowClient", corpus: str) -> str:
         # A server holds the runs of many folders; a folder's own store moves with it.
         key = corpus if is_own_store(self._output) else fingerprint(self._output, corpus)
         wanted = f"tags.`medcon.pipeline` = '{key}'"
-        found = self._client.search_runs([self._experiment], wanted, order_by=["start_time ASC"])
+        found = client.search_runs([self._experiment], wanted, order_by=["start_time ASC"])
         if found:
             return found[0].info.run_id
         tags = {"medcon.pipeline": key, "medcon.output": str(self._output)}
-        run_id = self._create_run(f"{self._output.name} {corpus[:8]}", tags)
+        run_id = self._create_run(client, f"{self._output.name} {corpus[:8]}", tags)
         # Stages come and go as separate processes, so none of them can hold the parent open.
-        self._client.set_terminated(run_id)
+        client.set_terminated(run_id)
         return run_id
 
-    def _create_run(self, name: str, tags: dict[str, str]) -> str:
+    def _create_run(self, client: "MlflowClient", name: str, tags: dict[str, str]) -> str:
         tags = {**tags, "mlflow.source.name": "medcon", "medcon.version": __version__}
-        return self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        return client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
 
-    def _log_stages(self, manifests: list[Manifest]) -> None:
-        settings = dict(entities.flatten({m.stage: m.settings for m in manifests}, "/"))
-        figures = dict(entities.flatten({m.stage: m.details for m in manifests}, "/"))
-        self._client.log_batch(self.parent_id, entities.metrics(figures), entities.params(settings))
-        pins = {name: asdict(pin) for m in manifests for name, pin in m.tables.items()}
-        self._log_tables(self.parent_id, pins)
+    @contextmanager
+    def _uploaded(self, run_id: str) -> Iterator[Path]:
+        """An empty folder, whose files become the run's.
 
-    def _log_contents(self, run_id: str, files: Mapping[str, bytes]) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name, content in files.items():
-                Path(scratch, name).write_bytes(content)
-            self._upload(run_id, scratch)
-
-    def _upload(self, run_id: str, folder: str, name: str | None = None) -> None:
-        """Not by the client, which remembers where a run's files go even after the folder moves."""
+        Not sent by the client, which remembers where a run's files go even after the output moves.
+        """
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        place = self._client.get_run(run_id).info.artifact_uri
-        get_artifact_repository(place, self._client.tracking_uri).log_artifacts(folder, name)
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            with connected(self._output) as client:
+                place = client.get_run(run_id).info.artifact_uri
+                get_artifact_repository(place, client.tracking_uri).log_artifacts(scratch)
 
-    def _log_tables(self, run_id: str, pins: Mapping[str, Mapping[str, Any]]) -> None:
-        if pins:
-            self._client.log_inputs(run_id, entities.datasets(self._output, pins))
 
-
-def mark_stale(output: UPath, run_ids: Iterable[str]) -> None:
+def mark_stale(output: UPath, run_ids: Sequence[str]) -> None:
     """Tag these runs, and every model version that was registered from them."""
-    run_ids = list(run_ids)
     if not run_ids or (is_own_store(output) and not (output / DATABASE).exists()):
         return
     with connected(output) as client:
-        for run_id in filter(lambda run_id: _is_active(client, run_id), run_ids):
-            client.set_tag(run_id, "medcon.stale", "true")
-            client.set_tag(run_id, "mlflow.note.content", STALE_NOTE)
+        for run_id in run_ids:
+            _mark_run(client, run_id)
+            # A version outlives its run.
             for version in client.search_model_versions(f"run_id = '{run_id}'"):
                 client.set_model_version_tag(version.name, version.version, "medcon.stale", "true")
 
 
-def _is_active(client: "MlflowClient", run_id: str) -> bool:
+def _mark_run(client: "MlflowClient", run_id: str) -> None:
+    """A deleted run takes no tag, yet it keeps its model and can be restored."""
+    stage = _lifecycle_stage(client, run_id)
+    if stage == "deleted":
+        client.restore_run(run_id)
+    if stage is not None:
+        client.set_tag(run_id, "medcon.stale", "true")
+        client.set_tag(run_id, "mlflow.note.content", STALE_NOTE)
+    if stage == "deleted":
+        client.delete_run(run_id)
+
+
+def _lifecycle_stage(client: "MlflowClient", run_id: str) -> str | None:
+    """None for a run that the store does not know."""
     from mlflow.exceptions import MlflowException
 
     try:
-        return client.get_run(run_id).info.lifecycle_stage == "active"
+        return client.get_run(run_id).info.lifecycle_stage
     except MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
-        return False
-
-
-def _curves(manifest: Mapping[str, Any]) -> list[Any]:
-    """Every figure of the history but the step, against the step."""
-    return [
-        metric
-        for point in manifest.get("history", [])
-        for metric in entities.metrics(
-            {name: value for name, value in point.items() if name != "step"}, point["step"]
-        )
-    ]
+        return None

@@ -2,8 +2,10 @@ import json
 import math
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -79,9 +81,12 @@ def test_the_pipeline_can_be_logged_again_with_other_training_settings(logged):
     details = {"cohort": {"patients": 100}, "note": "text"}
     build = Manifest("build", "f", {"seed": 0}, None, {"visits": Pin("abc", 2)}, details)
     tracker.log_pipeline(SETTINGS, [build])
+    build.tables["cooccurrence"] = Pin("def", 0)
     Tracker(output, "corpus1").log_pipeline(load_settings(None, ["train.dim=8"]), [build])
 
     parent = client_of(output).get_run(tracker.parent_id)
+    tables = sorted(given.dataset.name for given in parent.inputs.dataset_inputs)
+    assert tables == ["cooccurrence", "visits"]
     assert parent.data.params == {"build/seed": "0"}
     assert parent.data.metrics == {"build/cohort/patients": 100}
     assert Tracker(output, "corpus2").parent_id != tracker.parent_id
@@ -155,6 +160,60 @@ def test_stale_marks_reach_registered_versions_and_skip_unknown_runs(logged):
     assert client.get_run(run_id).data.tags["medcon.stale"] == "true"
     assert client.get_model_version("old", "1").tags == {"medcon.stale": "true"}
     assert "medcon.stale" not in client.get_run(tracker.parent_id).data.tags
+
+
+def test_stale_marks_reach_a_deleted_run_and_the_versions_that_outlive_it(tmp_path):
+    output = locate(tmp_path)
+    with Tracker(output, "corpus").model_run("glove", SETTINGS) as run_id:
+        client = client_of(output)
+    client.create_registered_model("kept")
+    client.create_model_version("kept", f"runs:/{run_id}/model", run_id)
+    client.delete_run(run_id)
+
+    mark_stale(output, [run_id])
+
+    run = client.get_run(run_id)
+    assert (run.info.lifecycle_stage, run.data.tags["medcon.stale"]) == ("deleted", "true")
+    assert client.get_model_version("kept", "1").tags == {"medcon.stale": "true"}
+
+
+def test_a_run_that_is_deleted_while_it_trains_gives_one_message(logged):
+    output, tracker, _, _ = logged
+    refused = pytest.raises(MedconError, match="mlflow.db: .* state is deleted")
+    with refused, tracker.model_run("glove", SETTINGS) as run_id:
+        client_of(output).delete_run(run_id)
+        tracker.log_metrics(run_id, {"loss": 1})
+    assert not tracker.has_run(run_id)
+
+
+def test_a_deleted_experiment_is_brought_back(tmp_path):
+    parent = Tracker(locate(tmp_path), "corpus").parent_id
+    client_of(locate(tmp_path)).delete_experiment("1")
+    assert Tracker(locate(tmp_path), "corpus").parent_id == parent
+
+
+def test_a_folder_can_move_after_its_default_experiment_was_purged(tmp_path):
+    old, new = locate(tmp_path / "old"), locate(tmp_path / "new")
+    parent = Tracker(old, "corpus").parent_id
+    with closing(sqlite3.connect(old.path + "/mlflow.db")) as database, database:
+        database.execute("DELETE FROM experiments WHERE experiment_id = 0")  # as `mlflow gc` does
+    old.rename(new)
+    assert Tracker(new, "corpus").parent_id == parent
+    assert "/new/mlartifacts/" in client_of(new).get_run(parent).info.artifact_uri
+
+
+def test_the_folders_own_database_may_be_named_in_the_variable(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///out/mlflow.db")
+    Tracker(locate("out"), "corpus").log_pipeline(SETTINGS, [])
+    assert list(tmp_path.glob("out/mlartifacts/*/artifacts/settings.json"))
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_a_database_without_its_driver_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "mssql+pymssql://me:hunter2@127.0.0.1:1/runs")
+    with pytest.raises(MedconError, match="MLFLOW_TRACKING_URI: No module named 'pymssql'"):
+        Tracker(locate(tmp_path), "corpus")
 
 
 def test_a_copied_folder_writes_nothing_to_the_original(logged, tmp_path):
