@@ -65,6 +65,9 @@ EVENTS = {
     "system": TEXT,
     "rank": pa.float64(),  # the source's own sequence number; if null, file order
     "time": TIME,
+    # Where a source splits one event into a row for each of its facets, as OMOP does a code that
+    # has several standard concepts. Of a visit's rows with one token and time, one facet is kept.
+    "facet": TEXT,
     # If null: at discharge for DIA, PRO and untimed events; else at `time`, or at the end of that
     # day if `time` is midnight, as a bare date is.
     "known_at": TIME,
@@ -72,6 +75,7 @@ EVENTS = {
     # `high`, else against the training patients' central range. With no value, the lab is kept.
     "abnormal": pa.bool_(),
     "value": pa.float64(),
+    "unit": TEXT,  # each unit of a lab has its own central range
     "low": pa.float64(),
     "high": pa.float64(),
     # Drugs (system DRUG).

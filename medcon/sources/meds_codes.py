@@ -3,7 +3,7 @@
 import re
 
 from medcon.sources.codings import LOCAL, Coding, from_prefix, kind_named
-from medcon.sources.omop_concepts import RACES, SEXES
+from medcon.sources.omop_ids import RACES, SEXES
 from medcon.tokens import KINDS
 
 BIRTH, DEATH, SEX, RACE = "birth", "death", "sex", "race"

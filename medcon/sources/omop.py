@@ -1,8 +1,9 @@
 """The OMOP Common Data Model, 5.3 and 5.4."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 import numpy as np
@@ -12,45 +13,22 @@ from upath import UPath
 
 from medcon import config
 from medcon.errors import require
-from medcon.sources import omop_concepts
+from medcon.sources import omop_concepts, omop_ids
 from medcon.sources.codings import Coding, coded_by
-from medcon.sources.columns import decode, holds, map_distinct, recode, truth
+from medcon.sources.columns import decode, holds, map_distinct, recode
 from medcon.sources.contract import TEXT, TIME, Source, Table
 from medcon.sources.named_tables import NamedTables
-from medcon.sources.omop_concepts import RACES, SEXES, Concepts, coding_of, drug_coding
+from medcon.sources.omop_concepts import Concepts, coding_of, drug_coding
 from medcon.sources.reader import read_table
 from medcon.sources.rows import Rows
-
-# Concept ids of the standard vocabulary.
-_PATIENT_DIED = "4216643"
-_INPATIENT = ("9201", "262", "8717", "32037")
-#: Emergency, observation and day surgery, as which some ETLs file a stay that began there.
-_AT_HOSPITAL = ("9203", "8870", "581385", "8883")
-_ABNORMAL = {"4135493": True, "4328749": True, "4267416": True, "9191": True}
-_ABNORMAL |= {"4069590": False, "9189": False}
-_ROUTES = {
-    "4132161": "oral",
-    "4171047": "intravenous",
-    "4142048": "subcutaneous",
-    "4302612": "intramuscular",
-    "4290759": "rectal",
-    "4263689": "topical",
-    "4262099": "transdermal",
-    "4184451": "ophthalmic",
-    "4262914": "nasal",
-    "40486069": "inhaled",
-    "45956874": "inhaled",
-    "4167540": "enteral",
-    "4292110": "sublingual",
-    "4023156": "otic",
-    "4057765": "vaginal",
-}
+from medcon.sources.times import DAY, NO_TIME, day_end, is_midnight, times_of
 
 _PERSON = """gender_concept_id gender_source_value race_concept_id race_source_value
     ethnicity_concept_id year_of_birth month_of_birth day_of_birth"""
-_VISIT = """visit_start_datetime visit_end_date visit_end_datetime
+_VISIT = """visit_start_datetime visit_end_date visit_end_datetime visit_type_concept_id
     discharged_to_concept_id|discharge_to_concept_id"""
-_RESULT = "value_as_number value_as_concept_id range_low range_high"
+_RESULT = "value_as_number value_as_concept_id range_low range_high unit_concept_id"
+_NDC = r"\d{11}|\d{4,5}-\d{3,4}-\d\d?"
 
 
 def open_source(root: UPath, settings: config.Source) -> Source:
@@ -74,7 +52,8 @@ def open_source(root: UPath, settings: config.Source) -> Source:
         dictionaries=concepts,
         lookups=[file for table in sites for file in table.files],
         lists_visits=False,
-        records_deaths=bool(deaths),
+        # An export has every table of the model, also those that its ETL leaves empty.
+        records_deaths=any(len(rows) for table in deaths for rows in read_table(table)),
     )
 
 
@@ -131,7 +110,7 @@ def _unit_tables(tables: NamedTables, sites: list[Table]) -> list[Table]:
 
 def _persons(rows: Rows) -> None:
     def sex(concept: str | None, own: str | None) -> str | None:
-        return SEXES.get(concept or "", own)
+        return omop_ids.SEXES.get(concept or "", own)
 
     born = [rows.number(f"{part}_of_birth") for part in ("year", "month", "day")]
     race = [rows.id(it) for it in ("ethnicity_concept_id", "race_concept_id", "race_source_value")]
@@ -147,7 +126,7 @@ def _persons(rows: Rows) -> None:
 
 
 def _race(ethnicity: str | None, concept: str | None, own: str | None) -> str:
-    known = RACES.get(ethnicity or "") or RACES.get(concept or "")
+    known = omop_ids.RACES.get(ethnicity or "") or omop_ids.RACES.get(concept or "")
     return known or (own if own and not own.isdigit() else "unknown")
 
 
@@ -163,15 +142,17 @@ def _deaths(rows: Rows) -> None:
 
 
 def _visits(rows: Rows) -> None:
-    start, end = _moment(rows, "visit_start"), _moment(rows, "visit_end")
+    start, end = (times_of(_moment(rows, name)) for name in ("visit_start", "visit_end"))
+    end = np.where(holds(rows.id("visit_type_concept_id"), omop_ids.STILL_PATIENT), NO_TIME, end)
+    lasted = end - day_end(start) >= DAY  # by dates alone, one night may be a few minutes
     concept = rows.id("visit_concept_id")
-    lasted = truth(pc.greater_equal(pc.subtract(end, start), pa.scalar(timedelta(days=1))))
-    died = holds(rows.id("discharged_to_concept_id"), _PATIENT_DIED)
+    stayed = holds(concept, *omop_ids.AT_HOSPITAL) & lasted
+    died = holds(rows.id("discharged_to_concept_id"), omop_ids.PATIENT_DIED)
     rows.visits(
         **_visit_of(rows),
-        admission=holds(concept, *_INPATIENT) | (holds(concept, *_AT_HOSPITAL) & lasted),
+        admission=holds(concept, *omop_ids.INPATIENT) | stayed,
         start=start,
-        end=end,
+        end=np.where(is_midnight(start), end, day_end(end)),  # or it could precede the start
         died=pa.array(died, mask=~died),
     )
 
@@ -186,7 +167,8 @@ def _units(names: Mapping[str, str], rows: Rows) -> None:
 
 
 def _coded(kind: str | None, table: _Clinical, rows: Rows) -> None:
-    rows.events(**table.place(rows), **coded_by(partial(coding_of, kind), *table.codes(rows)))
+    codes = table.codes(rows)
+    rows.events(**table.place(rows), **coded_by(partial(coding_of, kind), *codes), facet=codes[0])
 
 
 def _has_billing_code(table: _Clinical, rows: Rows) -> np.ndarray:
@@ -205,16 +187,18 @@ def _drugs(table: _Clinical, rows: Rows) -> None:
         return drug_coding(coding_of("MED", *codes), route, codes[1], name)
 
     routes = rows.id("route_concept_id"), rows.label("route_source_value")
-    route = map_distinct(lambda concept, own: _ROUTES.get(concept, own), *routes, type=TEXT)
+    route = map_distinct(lambda concept, own: omop_ids.ROUTES.get(concept, own), *routes, type=TEXT)
     codes = table.codes(rows)
     name = table.concepts.look_up(codes[0], "concept_name")
-    ndc = rows.map(lambda own: own if len(own or "") == 11 else None, "drug_source_value")
+    ndc = rows.map(lambda own: own if re.fullmatch(_NDC, own or "") else None, "drug_source_value")
     rows.events(**table.place(rows), **coded_by(coding, route, name, *codes), route=route, ndc=ndc)
 
 
 def _measurements(table: _Clinical, rows: Rows) -> None:
     def flag_of(rows: Rows) -> pa.Array:
-        return map_distinct(_ABNORMAL.get, rows.id("value_as_concept_id"), type=pa.bool_())
+        return map_distinct(
+            omop_ids.IS_ABNORMAL.get, rows.id("value_as_concept_id"), type=pa.bool_()
+        )
 
     billed = _has_billing_code(table, rows)
     _coded(None, table, rows.where(billed))
@@ -226,16 +210,20 @@ def _measurements(table: _Clinical, rows: Rows) -> None:
         **coded_by(partial(coding_of, "LAB"), *table.codes(rows)),
         abnormal=flag_of(rows),
         value=rows.number("value_as_number"),
+        unit=_unless_zero(rows.id("unit_concept_id")),
         low=rows.number("range_low"),
         high=rows.number("range_high"),
     )
 
 
 def _visit_of(rows: Rows) -> dict[str, pa.Array]:
-    """Some ETLs write 0 for no visit."""
-    visit = rows.id("visit_occurrence_id")
-    named = pc.if_else(pc.equal(visit.dictionary, "0"), None, visit.dictionary)
-    return {"subject_id": rows.id("person_id"), "visit_id": recode(visit, named)}
+    visit = _unless_zero(rows.id("visit_occurrence_id"))
+    return {"subject_id": rows.id("person_id"), "visit_id": visit}
+
+
+def _unless_zero(ids: pa.DictionaryArray) -> pa.DictionaryArray:
+    """0 is no concept, and some ETLs also write it for no visit."""
+    return recode(ids, pc.if_else(pc.equal(ids.dictionary, "0"), None, ids.dictionary))
 
 
 def _moment(rows: Rows, prefix: str) -> pa.Array:

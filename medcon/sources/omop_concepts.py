@@ -11,13 +11,10 @@ import pyarrow.compute as pc
 from medcon.sources.codings import LOCAL, Coding, from_prefix, in_terminology, kind_named
 from medcon.sources.columns import decode, holds, truth
 from medcon.sources.contract import Table
+from medcon.sources.omop_ids import NO_CONCEPT
 from medcon.sources.reader import read_table
 from medcon.sources.rows import Rows
 from medcon.terminology.drugs import DrugMap
-
-SEXES = {"8507": "M", "8532": "F"}
-RACES = {"8527": "white", "8516": "black", "8515": "asian", "8657": "native", "8557": "native"}
-RACES |= {"38003563": "latino"}  # in OMOP an ethnicity
 
 COLUMNS = "concept_id concept_name domain_id vocabulary_id concept_code"
 _KEPT = ("concept_id", "concept_name", "vocabulary_id", "concept_code")
@@ -73,7 +70,7 @@ def coding_of(
         named = _recognised(kind, source_value or "", source_concept or "")
     if named and named.system in ("ICD9", "ICD10", "ATC"):
         return named
-    if id := next((it for it in (concept, source_concept) if it not in (None, "0")), None):
+    if id := next((it for it in (concept, source_concept) if it not in (None, NO_CONCEPT)), None):
         return Coding(kind, "OMOP", id)
     return named or Coding(kind, LOCAL, source_value)
 

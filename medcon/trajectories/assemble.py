@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from medcon.config import Settings
 from medcon.lake.parts import Part
 from medcon.sources.columns import compact, decode, encode, holds, truth
+from medcon.sources.times import times_of
 from medcon.trajectories import schemas
 from medcon.trajectories.account import Tally
 from medcon.trajectories.bucket import Bucket, buckets, merged
@@ -20,11 +21,11 @@ from medcon.trajectories.outcomes import add_outcomes
 from medcon.trajectories.packets import Packet, pack
 from medcon.trajectories.sequences import visit_trajectories
 from medcon.trajectories.survey import Fitted
-from medcon.trajectories.times import times_of
 from medcon.trajectories.visits import (
     KEY,
     add_demographics,
     add_unlisted,
+    discharges,
     find_visits,
     mend_spans,
     span_of_events,
@@ -58,7 +59,7 @@ class Assembly:
 
     def _tables(self, bucket: Bucket, tally: Tally) -> dict[str, pa.RecordBatch]:
         visits, events, visit = self._link(bucket, tally)
-        known_at = known_times(events, times_of(visits["end"])[visit])
+        known_at = known_times(events, discharges(visits)[visit])
         visits = self._describe(bucket, visits, (visit, times_of(events["time"]), known_at), tally)
         standing = holds(events["kind"], "DEM") & truth(events["time"].is_null())
         known_at[standing] = times_of(visits["start"])[visit[standing]]

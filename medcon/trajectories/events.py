@@ -7,18 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medcon.sources.columns import (
-    encode,
-    holds,
-    positions,
-    truth,
-)
+from medcon.sources.columns import distinct_rows, encode, holds, positions, truth
 from medcon.sources.contract import NORMAL_LAB
+from medcon.sources.times import day_end, first_known, is_midnight, times_of
 from medcon.tokens import is_mapped
 from medcon.trajectories.account import Tally
 from medcon.trajectories.coding import MAPPINGS
-from medcon.trajectories.survey import Fitted, rounded
-from medcon.trajectories.times import day_end, first_known, is_midnight, times_of
+from medcon.trajectories.survey import Fitted, measures, rounded
 from medcon.trajectories.visits import NO_VISIT
 
 #: Events at one time stand in this order.
@@ -37,6 +32,7 @@ def keep_events(
         "names no known visit of its patient": lost & named,
         "outside any visit": lost & timed,
         "neither a visit nor a time": lost,
+        "another standard concept of a code already read": _other_facets(events, visit),
         **_undecided_labs(events, fitted),
     }
     kept = np.ones(len(events), bool)
@@ -122,12 +118,25 @@ def lexical_order(*keys: np.ndarray) -> np.ndarray:
     return order
 
 
+def _other_facets(events: pa.RecordBatch, visit: np.ndarray) -> np.ndarray:
+    """A row that repeats the first one's facet too is a true repeat, and stays."""
+    other, facets = np.zeros(len(events), bool), positions(events["facet"])
+    rows = np.flatnonzero(facets >= 0)
+    if len(rows):
+        same = (events[name].take(rows) for name in ("token", "time"))
+        event, _ = distinct_rows(pa.array(visit[rows]), *same)
+        first = rows[np.unique(event, return_index=True)[1]]
+        other[rows] = facets[rows] != facets[first[event]]
+    return other
+
+
 def _undecided_labs(events: pa.RecordBatch, fitted: Fitted) -> dict[str, np.ndarray]:
     if events["value"].null_count == len(events):
         return {}
-    tokens = events["token"].dictionary.to_pylist()
-    ranges = np.array([fitted.lab_ranges.get(token, (np.nan, np.nan)) for token in tokens])
-    low, high = ranges[positions(events["token"])].T
+    measure = measures(events)
+    names = measure.dictionary.to_pylist()
+    ranges = np.array([fitted.lab_ranges.get(name, (np.nan, np.nan)) for name in names])
+    low, high = ranges[positions(measure)].T
     value = rounded(events["value"].to_numpy(zero_copy_only=False))
     return {
         "lab with no flag, range or training results": ~np.isnan(value) & np.isnan(low),

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from medcon.sources.times import DAY, NO_TIME, day_end, times_of
 from medcon.trajectories.account import Tally
-from medcon.trajectories.times import DAY, NO_TIME, day_end, times_of
 
 LONG_STAY = 7 * DAY
 #: For death after discharge, and for readmission.
@@ -24,8 +24,8 @@ def add_outcomes(
 
     flag, ended, timed = visits["died"], ~np.isnat(end), ~np.isnat(end - start)
     returned = _next_start(visits, stays)
-    # A death with only a date falls in the last stay of that day.
-    by_time = visits["death"].notna().to_numpy() | ((death <= end) & np.isnat(returned))
+    # A death on the day of discharge, if either has only a date, falls in that day's last stay.
+    by_time = visits["death"].notna().to_numpy() | ((death <= day_end(end)) & np.isnat(returned))
     died = np.where(flag.isna(), by_time, flag.fillna(False).to_numpy(bool))
     fate_known = died | flag.notna().to_numpy() | (records_deaths & ended)
     dead = died | (death - end < FOLLOW_UP)

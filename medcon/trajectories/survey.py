@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from medcon.config import Settings
-from medcon.sources.columns import decode, holds, positions, truth
+from medcon.sources.columns import decode, holds, map_distinct, positions, truth
+from medcon.sources.contract import TEXT
 from medcon.terminology.gem import CodeMap, Entry, choose_targets
 from medcon.tokens import code_of, kind_of
 from medcon.trajectories.bucket import buckets
 from medcon.trajectories.packets import Packet
 
-#: How often a token has a lab value; with a null value, how often it is a native ICD-10 code.
+#: How often one of `measures` has a value; with none, how often a token is a native ICD-10 code.
 SCHEMA = pa.schema({"token": pa.string(), "value": pa.float64(), "count": pa.int64()})
 CENTRAL_RANGE = (0.025, 0.975)
 _DIGITS = 4
@@ -23,6 +24,7 @@ _DIGITS = 4
 class Fitted:
     #: By kind.
     code_maps: dict[str, CodeMap]
+    #: By `measures`.
     lab_ranges: dict[str, tuple[float, float]]
 
     def tokens(self, draft: str) -> list[str]:
@@ -37,11 +39,11 @@ def survey(packets: Iterable[Packet], settings: Settings) -> Iterator[pa.RecordB
         events, subjects = bucket.events, bucket.events["subject_id"]
         splits = bucket.splits(subjects.dictionary.to_pylist(), settings)
         telling = holds(events["system"], "ICD10") | truth(events["value"].is_valid())
-        chosen = events.select(["token", "value"]).filter(
+        chosen = events.select(["token", "unit", "value"]).filter(
             telling & (splits == "train")[positions(subjects)]
         )
         values = rounded(chosen["value"].to_numpy(zero_copy_only=False))
-        table = pa.table({"token": chosen["token"], "value": pa.array(values, from_pandas=True)})
+        table = pa.table({"token": measures(chosen), "value": pa.array(values, from_pandas=True)})
         groups = table.group_by(["token", "value"], use_threads=False).aggregate(
             [([], "count_all")]
         )
@@ -55,6 +57,17 @@ def fit(
     """`gems` are those of the kinds that have no stored map yet."""
     chosen = {kind: choose_targets(gem, _icd10_counts(counts, kind)) for kind, gem in gems.items()}
     return Fitted({**stored, **chosen}, _lab_ranges(counts))
+
+
+def measures(events: pa.RecordBatch) -> pa.DictionaryArray:
+    """Each event's token, with its unit if it has one: values in two units are not comparable."""
+
+    def measure(token: str, unit: str | None) -> str:
+        return f"{token} in {unit}" if unit else token
+
+    if events["unit"].null_count == len(events):
+        return events["token"]
+    return map_distinct(measure, events["token"], events["unit"], type=TEXT)
 
 
 def rounded(values: np.ndarray) -> np.ndarray:

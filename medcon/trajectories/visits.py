@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 
 from medcon.sources.columns import decode, distinct_rows, positions
+from medcon.sources.times import day_end, is_midnight, times_of
 from medcon.terminology.demographics import RACE_GROUPS, race_and_origin, sex_of
 from medcon.trajectories.account import Tally
-from medcon.trajectories.times import day_end, is_midnight, times_of
 
 KEY = ["subject_id", "visit_id"]
 #: MIMIC hides ages over 89: release IV stores 91, and III moves the birth 300 years back.
@@ -16,7 +16,8 @@ NO_VISIT = -1
 
 
 def mend_spans(visits: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """A visit that ends before it starts is taken to end as it starts."""
+    """A visit that ends before it starts ends as it starts. One that ends in 9999 is open."""
+    visits = visits.assign(end=visits["end"].mask(visits["end"].dt.year == 9999))
     backwards = visits["end"] < visits["start"]
     tally.add("oddity", "visit ends before it starts, and is given no length", backwards.sum())
     return visits.assign(
@@ -24,6 +25,12 @@ def mend_spans(visits: pd.DataFrame, tally: Tally) -> pd.DataFrame:
         admission=visits["admission"].fillna(False).astype(bool),
         whole_history=False,
     )
+
+
+def discharges(visits: pd.DataFrame) -> np.ndarray:
+    """When each visit is surely over: one that has only dates, at the end of its last day."""
+    end = times_of(visits["end"])
+    return np.where(is_midnight(times_of(visits["start"])), day_end(end), end)
 
 
 def find_visits(visits: pd.DataFrame, events: pa.RecordBatch) -> np.ndarray:
@@ -128,9 +135,7 @@ def _spans(visits: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
     """From the emergency department to discharge, in order, on one axis for all the patients."""
     visits = visits[visits["subject_id"].isin(subjects)].dropna(subset=["start", "end"])
     patients = subjects.get_indexer(visits["subject_id"])
-    start, end = times_of(visits["start"]), times_of(visits["end"])
-    begin = np.fmin(start, times_of(visits["arrival"]))
-    end = np.where(is_midnight(start), day_end(end), end)
+    begin, end = np.fmin(times_of(visits["start"]), times_of(visits["arrival"])), discharges(visits)
     spans = {"begin": _moment(patients, begin), "end": _moment(patients, end)}
     return visits[["visit_id"]].assign(**spans).sort_values(["begin", "visit_id"])
 

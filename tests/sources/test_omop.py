@@ -1,5 +1,6 @@
 import io
 import re
+from datetime import datetime
 
 import pandas as pd
 import pytest
@@ -72,7 +73,67 @@ def test_only_inpatient_visits_have_outcomes(build):
     built = build(**CDM)
     assert built.tokens(10) == ["DEM_F", "DEM_BLACK", "DEM_MIDDLE"]
     assert built.tokens(11, "LBL") == ["LBL_DEAD", "LBL_AWAY", "LBL_LONG"]
-    assert {it["known_at"].day for it in built.events if it["token"] == "DIA_I509"} == {12}
+    (known_at,) = (it["known_at"] for it in built.events if it["token"] == "DIA_I509")
+    assert known_at == datetime(2020, 2, 12, 23, 59, 59)
+
+
+def visits(*rows):
+    header = "person_id,visit_occurrence_id,visit_concept_id,visit_type_concept_id,"
+    header += "visit_start_date,visit_start_datetime,visit_end_date\n"
+    return CDM | {"VISIT_OCCURRENCE": header + "".join(f"-1,{row}\n" for row in rows)}
+
+
+def test_an_emergency_visit_is_an_admission_only_if_it_surely_lasts_a_day(build):
+    built = build(**visits("10,9203,,2020-01-01,,2020-01-02", "11,9203,,2020-02-01,,2020-02-03"))
+    assert [built.visit(it)["class"] for it in (10, 11)] == ["other", "admission"]
+
+
+@pytest.mark.parametrize("row", ["32220,2020-02-01,,2020-03-01", ",2020-02-01,,9999-12-31"])
+def test_a_stay_that_is_not_over_has_no_outcomes(build, row):
+    built = build(**visits(f"11,9201,{row}"))
+    assert (built.visit(11)["end"], built.tokens(11, "LBL")) == (None, [])
+
+
+def test_an_end_with_only_a_date_holds_that_whole_day(build):
+    tables = visits("11,9201,,2020-02-01,2020-02-01 14:00,2020-02-03")
+    tables["DRUG_EXPOSURE"] = CDM["DRUG_EXPOSURE"].replace("-1,11,500", "-1,,500")
+    assert "MED_OMOP:500" in build(**tables).tokens(11)
+
+
+def test_a_timed_death_on_the_date_of_discharge_is_in_hospital(build):
+    death = "person_id,death_date,death_datetime\n-1,2020-02-03,2020-02-03 08:05\n"
+    built = build(**visits("11,9201,,2020-02-01,,2020-02-03"), DEATH=death)
+    assert built.visit(11)["died_in_hospital"]
+
+
+def test_an_empty_death_table_says_nothing_of_survival(build):
+    tables, header = visits("11,9201,,2020-02-01,,2020-02-03"), "person_id,death_date\n"
+    assert build(**tables, DEATH=header).visit(11)["dead"] is None
+    assert build(**tables, DEATH=header + "2,2020-01-01\n").visit(11)["dead"] is False
+
+
+def test_a_code_with_several_standard_concepts_is_one_event(build):
+    rows = ["1,2020-02-02,E11.22,45591027", "2,2020-02-02,E11.22,45591027"]
+    conditions = CDM["CONDITION_OCCURRENCE"] + "".join(f"-1,11,{row}\n" for row in rows * 2)
+    conditions += "-1,10,3,2020-01-01,Z87.891,600\n"
+    built = build(**CDM | {"CONDITION_OCCURRENCE": conditions}, CONCEPT=CONCEPT)
+    assert built.tokens(11).count("DIA_E1122") == 2
+    assert built.tokens(10, "DIA") == ["DIA_Z87891"]
+
+
+def test_each_unit_of_a_lab_has_its_own_range(build):
+    results = [f"{90 + n % 20},8840," for n in range(200)] + ["5,8753,", ",,45876384"]
+    header = "person_id,measurement_concept_id,measurement_date,value_as_number,unit_concept_id,"
+    rows = "".join(f"-1,7,2020-02-04,{result}\n" for result in results)
+    built = build(**CDM | {"MEASUREMENT": f"{header}value_as_concept_id\n{rows}"})
+    assert built.visit(11)["split"] == "train"
+    assert built.details["accounts"]["measurement"]["left_out"] == {"lab result not abnormal": 201}
+    assert built.tokens(11, "LAB") == ["LAB_OMOP:7"]
+
+
+def test_a_narrow_race_concept_has_its_group(build):
+    built = build(**CDM | {"PERSON": CDM["PERSON"].replace("8516", "38003579")})
+    assert built.visit(11)["race"] == "asian"
 
 
 def test_the_concept_table_names_codes_and_drugs(build):
@@ -88,8 +149,10 @@ def test_a_code_that_only_looks_like_icd_keeps_its_concept(build):
     assert "DIA_OMOP:317009" in built.tokens(10)
 
 
-def test_a_users_drug_map_reads_the_ndc(build, tmp_path):
-    build(**CDM, ours="ndc,atc\n0074-4332-01,J01XA01\n")
+@pytest.mark.parametrize("ndc", ["00074433201", "0074-4332-01"])
+def test_a_users_drug_map_reads_the_ndc(build, tmp_path, ndc):
+    drugs = CDM["DRUG_EXPOSURE"].replace("00074433201", ndc)
+    build(**CDM | {"DRUG_EXPOSURE": drugs}, ours="ndc,atc\n0074-4332-01,J01XA01\n")
     own_map = f"build.drug_map={tmp_path / 'ours.csv'}"
     assert "MED_J01XA01" in build_in_memory(tmp_path, "source.format=omop", own_map).tokens(11)
 

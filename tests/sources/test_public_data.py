@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -66,6 +67,13 @@ def test_omop_finds_the_icd_codes_without_a_concept_table(demo):
 
     assert len(codes(demo("omop"))) > 1000
     assert codes(demo("omop")) <= codes(demo("mimic4"))
+
+
+def test_omop_has_no_diagnosis_more_often_than_the_tables_that_it_came_from(demo):
+    def diagnoses(built):
+        return Counter(it["code"] for it in built.events if it["system"] == "ICD10")
+
+    assert diagnoses(demo("omop")) <= diagnoses(demo("mimic4"))
 
 
 @pytest.mark.slow
