@@ -5,15 +5,15 @@ Every random draw is seeded by the epoch and step, so a resumed run repeats an u
 
 import math
 import time
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from medcon.config import Settings
+from medcon.counts.vocabulary import Vocabulary
 from medcon.embeddings import Embeddings
 from medcon.errors import require
 from medcon.models.language import Encoder, build_network
@@ -29,14 +29,7 @@ _MAX_GRADIENT_NORM = 1.0
 #: Epochs without a new lowest held-out loss after which training stops.
 _PATIENCE = 3
 _STEPS_BETWEEN_CHECKS = 10
-
-
-class Vocabulary(Protocol):
-    @property
-    def tokens(self) -> Sequence[str]: ...
-
-    @property
-    def counts(self) -> np.ndarray: ...
+_HELD_OUT_FIGURES = ("validation_loss", "unigram_loss", "masked_accuracy")
 
 
 def train_language_model(
@@ -49,7 +42,7 @@ def train_language_model(
     checkpoints: Checkpoints,
 ) -> Embeddings:
     """Train on this worker's shards, and keep the epoch with the lowest held-out loss."""
-    tokens, counts = list(vocabulary.tokens), np.asarray(vocabulary.counts)
+    tokens, counts = vocabulary.tokens, vocabulary.counts
     with torch.random.fork_rng([collective.device] if collective.device.type == "cuda" else []):
         torch.manual_seed(settings.seed)
         network, sizes = build_network(model, tokens, counts, settings.train.dim, settings.language)
@@ -77,12 +70,11 @@ class Stepper:
 
     def step(self, codes: np.ndarray | None, rate: float) -> Tensor:
         """The summed loss and the number of targets. A worker that has no batch adds zeros."""
+        device = self._collective.device
         self._flat.zero_()
         if codes is not None:
-            with mixed_precision(self._flat.device):
-                loss, targets, _ = self.network.predict(
-                    torch.from_numpy(codes).to(self._flat.device)
-                )
+            with mixed_precision(device):
+                loss, targets, _ = self.network.predict(torch.as_tensor(codes, device=device))
             loss.backward()
             self._totals[0], self._totals[1] = loss.detach(), len(targets)
         self._collective.sum_(self._flat)
@@ -113,8 +105,7 @@ class _Progress:
 
     def summary(self) -> dict[str, Any]:
         best = self.history[self.best_epoch - 1]
-        figures = ("validation_loss", "unigram_loss", "masked_accuracy")
-        held_out = {name: best[name] for name in figures if best.get(name) is not None}
+        held_out = {name: best[name] for name in _HELD_OUT_FIGURES if best.get(name) is not None}
         return {"history": self.history, "held_out": held_out, "train_seconds": self.seconds}
 
 
@@ -193,9 +184,7 @@ class _Run:
             parts = (len(targets), loss, self._unigram[targets].sum(), correct or 0)
             sums += torch.tensor([float(part) for part in parts], device=device)
         count, *totals = self._collective.sum_(sums).tolist()
-        names = ["validation_loss", "unigram_loss", "masked_accuracy"][
-            : 2 + (self._model == "bert")
-        ]
+        names = _HELD_OUT_FIGURES if self._model == "bert" else _HELD_OUT_FIGURES[:-1]
         return {name: x / count for name, x in zip(names, totals, strict=False) if count}
 
     def _batches(self, windows: Windows, rng: np.random.Generator | None = None) -> list[Any]:

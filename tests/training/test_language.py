@@ -4,6 +4,7 @@ import torch
 
 import medcon
 from medcon.config.load import load_settings
+from medcon.counts.vocabulary import Vocabulary
 from medcon.embeddings import store
 from medcon.errors import MedconError
 from medcon.sequences import Sequences
@@ -28,15 +29,14 @@ def stays(count, seed):
     return Sequences.of([[TOKENS[topic + 6 * i] for i in codes] for topic, codes in rows])
 
 
-class Vocabulary:
-    tokens = TOKENS
-    counts = np.bincount(stays(400, 0).recode(TOKENS).ids)
+COUNTS = np.bincount(stays(400, 0).recode(TOKENS).ids)
+VOCABULARY = Vocabulary(TOKENS, COUNTS, COUNTS)
 
 
 def train(model, *overrides, count=400, held_out=60, folder=None, device="cpu"):
     settings, alone = load_settings(None, (*TINY, *overrides)), Alone(device)
     shards, checkpoints = (stays(count, 0), stays(held_out, 1)), Checkpoints(folder, alone, 0)
-    return train_language_model(model, *shards, Vocabulary, settings, alone, checkpoints)
+    return train_language_model(model, *shards, VOCABULARY, settings, alone, checkpoints)
 
 
 @MODELS
@@ -106,11 +106,10 @@ def test_horovod_workers_with_uneven_shards_end_with_equal_weights():
     pytest.importorskip("horovod")
     settings = load_settings(None, (*TINY, "train.workers=2", "train.backend=horovod"))
     shards = [(stays(400, 0), stays(0, 1)), (stays(3, 2), stays(60, 1))]
-    vocabulary = type("Vocabulary", (), {"tokens": TOKENS, "counts": Vocabulary.counts})
 
     def on_each_worker(collective):
         for model in ("elmo", "bert"):
-            arguments = vocabulary, settings, collective, Checkpoints(None, collective)
+            arguments = VOCABULARY, settings, collective, Checkpoints(None, collective)
             trained = train_language_model(model, *shards[collective.rank], *arguments)
             flat = np.concatenate([weight.ravel() for weight in trained.weights.values()])
             yield collective.gather(torch.tensor(flat[None])).numpy(), trained.manifest["held_out"]
