@@ -19,6 +19,8 @@ RUN sed -i '/^spark.driver.memory/d' /opt/medcon/lib/python3.11/site-packages/py
 FROM base
 COPY --from=build /opt/medcon /opt/medcon
 RUN useradd --create-home medcon
+# MLflow's empty database, which every new container would otherwise spend seconds making.
+COPY --from=build --chown=medcon /root/.cache/medcon/mlflow-*.db /home/medcon/.cache/medcon/
 USER medcon
 WORKDIR /home/medcon
 ENTRYPOINT ["medcon"]
