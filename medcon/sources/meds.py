@@ -28,6 +28,7 @@ from medcon.sources.meds_codes import (
     race_of,
     role_of,
     sex_of,
+    tells_of_death,
 )
 from medcon.sources.named_tables import NamedTables
 from medcon.sources.reader import read_file
@@ -35,13 +36,14 @@ from medcon.sources.rows import Rows
 
 #: MEDS's name for each split, and medcon's.
 SPLITS = {"train": "train", "tuning": "validation", "held_out": "test"}
+_SPLIT_NAMES = SPLITS | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 _SUBJECT = "subject_id|patient_id"  # 0.3.0 says patient
 _VALUES = ("numeric_value", "text_value")
 #: Not in the standard, but written by its ETLs or by medcon's export.
 _EXTRAS = (
     "visit_id|hadm_id|visit_occurrence_id|encounter_id",
-    *("end", "table|table_name", "route", "race", "emar_id", "occurred_at", "age_at_visit"),
+    *("end", "table|table_name", "unit", "route", "race", "emar_id", "occurred_at", "age_at_visit"),
 )
 _OWN_TERMINOLOGIES = ("ICD10", "ATC", "ICD9")
 
@@ -57,14 +59,13 @@ def open_source(root: UPath, settings: config.Source) -> Source:
         for table in metadata.if_present(name, _splits, f"{_SUBJECT} split")
     ]
     codes = metadata.if_present("codes", _descriptions, "code", "description")
-    lookups = [file for table in codes for file in table.files]
-    data = _Data(dict(_standard_parents(lookups)))
+    data = _Data(dict(_standard_parents([file for table in codes for file in table.files])))
     columns = ((_SUBJECT, "time", "code"), (*_VALUES, *_EXTRAS))
     return Source(
         tables=[*splits, Table("data", shards, *columns, data.convert)],
         dictionaries=codes,
-        lookups=lookups,
         lists_visits=False,
+        records_deaths=_has_a_death(shards),
     )
 
 
@@ -74,7 +75,7 @@ class _Data:
     visits: meds_visits.Visits = field(default_factory=meds_visits.Visits)
 
     def convert(self, rows: Rows) -> None:
-        role = rows.map(role_of, "code")
+        role = rows.map(role_of, "code", "table")
         for reason in LEFT_OUT:
             rows.where(holds(role, reason)).leave_out(reason)
         for fact in (BIRTH, DEATH, SEX, RACE):
@@ -87,7 +88,7 @@ class _Data:
         rows = rows.leave_out("a result that is no number", self._lacks_its_number(rows))
         coding, time, occurred = self._codings(rows), rows.time("time"), rows.time("occurred_at")
         rows.events(
-            **{name: rows.id(name) for name in ("subject_id", "visit_id", "route")},
+            **{name: rows.id(name) for name in ("subject_id", "visit_id", "route", "unit")},
             **coding,
             time=pc.coalesce(occurred, time),
             known_at=pc.if_else(occurred.is_valid(), time, None),
@@ -118,6 +119,12 @@ class _Data:
         return coding._replace(kind=kind)
 
 
+def _has_a_death(shards: Sequence[UPath]) -> bool:
+    """Before 0.4 the metadata need not list every code, so look in the data, up to the first."""
+    batches = (rows for shard in shards for rows in read_file(shard, ["code"]))
+    return any(any(map(tells_of_death, it.label("code").dictionary.to_pylist())) for it in batches)
+
+
 def _matches(pattern: str, code: str | None) -> bool:
     return re.fullmatch(pattern, code or "") is not None
 
@@ -137,15 +144,20 @@ def _patient_fact(fact: str, rows: Rows) -> None:
 def _splits(rows: Rows) -> None:
     def split(name: str | None) -> str:
         """A split of another name is held out: nothing says that it may be trained on."""
-        return (SPLITS | {"validation": "validation"}).get(name or "", "test")
+        return _SPLIT_NAMES.get((name or "").lower(), "test")
 
     rows.patients(subject_id=rows.id("subject_id"), split=rows.map(split, "split"))
 
 
 def _descriptions(rows: Rows) -> None:
+    """A code that names no kind may get any from its rows, so it is described under each."""
     rows = rows.where(rows.label("code").is_valid())
-    description = rows.label("description")
-    rows.descriptions(**coded_by(coding_of, rows.label("code")), description=description)
+    coding, description = coded_by(coding_of, rows.label("code")), rows.label("description")
+    rows.descriptions(**coding, description=description)
+    kindless = rows.where(coding["kind"].is_null())
+    coding, description = coded_by(coding_of, kindless.label("code")), kindless.label("description")
+    for kind in ("DIA", "PRO", "MED", "LAB"):
+        kindless.descriptions(**coding | {"kind": kind}, description=description)
 
 
 def _standard_parents(files: Sequence[UPath]) -> Iterator[tuple[str, Coding]]:

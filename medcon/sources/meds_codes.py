@@ -3,15 +3,15 @@
 import re
 
 from medcon.sources.codings import LOCAL, Coding, from_prefix, kind_named
-from medcon.sources.omop_ids import RACES, SEXES
+from medcon.sources.omop_ids import INPATIENT, RACES, SEXES
 from medcon.tokens import KINDS
 
 BIRTH, DEATH, SEX, RACE = "birth", "death", "sex", "race"
-ARRIVAL, ADMISSION, VISIT, VISIT_END = "arrival", "admission", "visit", "visit end"
-EVENT = "event"
+ARRIVAL, ADMISSION, DISCHARGE = "arrival", "admission", "discharge"
+VISIT, VISIT_END, EVENT = "visit", "visit end", "event"
+VISIT_DETAIL = "a part of a visit"
 
-#: Roles that are also the reason for leaving a row out.
-LEFT_OUT = {
+_UNUSED = {
     "the end of an event that has a start": (
         r"(\w+_(END|STOP)|\w+//(END|STOP|STOPPED)|ICU_DISCHARGE|ED_OUT)(//.*)?"
         r"|TRANSFER_TO//discharge//.*|.*//end"
@@ -19,6 +19,9 @@ LEFT_OUT = {
     "the collection of a specimen": r"LAB//SPECIMEN_(COLLECTED|DRAWN)//.*",
     "an outcome label (outcomes come from visits)": r"LBL(//|_).*",
 }
+#: Roles that are also the reason for leaving a row out.
+LEFT_OUT = (*_UNUSED, VISIT_DETAIL)
+_INPATIENT = rf"Visit//?(IP|ERIP|{'|'.join(INPATIENT)})|CMS Place of Service//?21"
 _OMOP_VISIT = r"(Visit|OMOP_visit_occurrence)/.*"
 #: The first that fits is the code's role.
 _ROLES = {
@@ -27,13 +30,11 @@ _ROLES = {
     SEX: r"(MIMIC_IV_)?(GENDER|SEX)/.*",
     RACE: r"(MIMIC_IV_)?(RACE|ETHNICITY)/.*",
     ARRIVAL: r"ED_REGISTRATION(//.*)?",
-    VISIT_END: (
-        r"((HOSPITAL_)?DISCHARGE|VISIT_END|MIMIC_IV_Discharge_Location)(/.*)?"
-        rf"|{_OMOP_VISIT}//end"
-    ),
-    ADMISSION: r"(HOSPITAL_|MIMIC_IV_)?ADMISSION(/.*)?|Visit//?(IP|ERIP|9201|262)(//start)?",
+    DISCHARGE: rf"((HOSPITAL_)?DISCHARGE|MIMIC_IV_Discharge_Location)(/.*)?|({_INPATIENT})//end",
+    VISIT_END: rf"VISIT_END(/.*)?|{_OMOP_VISIT}//end",
+    ADMISSION: rf"(HOSPITAL_|MIMIC_IV_)?ADMISSION(/.*)?|({_INPATIENT})(//start)?",
     VISIT: rf"VISIT_START|{_OMOP_VISIT}",
-    **LEFT_OUT,
+    **_UNUSED,
 }
 _ROLE = re.compile("|".join(f"(?P<r{n}>{it})" for n, it in enumerate(_ROLES.values())), re.I | re.S)
 
@@ -47,14 +48,22 @@ _MIMIC_CODES = {
     re.compile(r"(ICU)_ADMISSION(?://.*)?"): ("LOC", None),
 }
 _PHASE = re.compile(r"^(START|STARTED|ORDERED|RESULT)//")
-#: OMOP's concept ids, and its concept codes.
+#: OMOP's concept ids, and its concept codes, in which 2.06 lies below 2.
 _RACES = RACES | {"1": "native", "2": "asian", "3": "black", "4": "native", "5": "white"}
 _FATES = {"DIED": True, "EXPIRED": True, "DEAD": True, "ALIVE": False}
 
 
-def role_of(code: str | None) -> str:
+def role_of(code: str | None, table: str | None = None) -> str:
+    """`table` is the OMOP table that the row came from, which may code a visit in any way."""
     found = _ROLE.fullmatch(code or "")
-    return list(_ROLES)[int(found.lastgroup[1:])] if found and found.lastgroup else EVENT
+    role = list(_ROLES)[int(found.lastgroup[1:])] if found and found.lastgroup else EVENT
+    if table == "visit_detail" and role in (ADMISSION, DISCHARGE, VISIT, VISIT_END):
+        return VISIT_DETAIL
+    return VISIT if table == "visit" and role == EVENT else role
+
+
+def tells_of_death(code: str | None) -> bool:
+    return role_of(code) == DEATH or (role_of(code) == DISCHARGE and bool(died(code or "")))
 
 
 def sex_of(code: str) -> str:
@@ -63,7 +72,7 @@ def sex_of(code: str) -> str:
 
 def race_of(code: str) -> str | None:
     """None where the row says nothing, so that the patient's next such row may."""
-    value = _value_of(code)
+    value = re.sub(r"^(\d)\.\d+$", r"\1", _value_of(code))
     says_nothing = value.isdigit() or value == "UNK" or value.lower().startswith("not hispanic")
     return _RACES.get(value, None if says_nothing else value)
 

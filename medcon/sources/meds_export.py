@@ -19,6 +19,7 @@ from medcon.lake.manifest import Manifest, read_manifest
 from medcon.lake.tables import read_arrow, table_files
 from medcon.sources import meds_rows
 from medcon.sources.meds import SPLITS
+from medcon.storage import remove_folder
 
 PATIENTS_PER_SHARD = 10_000
 _MEDS_VERSION = "0.4.1"
@@ -40,8 +41,7 @@ def export_meds(output: UPath, destination: UPath) -> None:
         except BaseException:
             # Half a dataset would pass for a whole one.
             for part in (destination / "data", destination / "metadata"):
-                if part.exists():
-                    part.fs.rm(part.path, recursive=True)
+                remove_folder(part)
             raise
 
 

@@ -1,70 +1,105 @@
 """Visits from the MEDS rows that mark an arrival, an admission or a discharge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from medcon.sources import meds_codes
 from medcon.sources.columns import decode, holds
-from medcon.sources.contract import TIME
-from medcon.sources.meds_codes import ADMISSION, ARRIVAL, VISIT, VISIT_END, role_of
+from medcon.sources.meds_codes import ADMISSION, ARRIVAL, DISCHARGE, VISIT, VISIT_END, role_of
 from medcon.sources.rows import Rows
 
-ROLES = (ARRIVAL, ADMISSION, VISIT, VISIT_END)
+ROLES = (ARRIVAL, ADMISSION, DISCHARGE, VISIT, VISIT_END)
+_START_OF = {DISCHARGE: ADMISSION, VISIT_END: VISIT}
 _LONGEST_WAIT = timedelta(days=2)  # in the emergency department
+
+
+class _Mark(NamedTuple):
+    """What one row says of a visit."""
+
+    visit_id: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    arrival: datetime | None = None
+    died: bool | None = None
+
+
+@dataclass
+class _Patient:
+    """Pairs the marks that name no visit. MEDS sorts them by time, but ties in any order."""
+
+    id: str | None = None
+    arrived: datetime | None = None
+    #: By the role of their start: the last two visits to have begun, while they have no end.
+    open: dict[str, list[_Mark]] = field(default_factory=dict)
+    #: Likewise: the last end, and the last that found no open visit.
+    ended: dict[str, _Mark] = field(default_factory=dict)
+    unpaired: dict[str, _Mark] = field(default_factory=dict)
+
+    def mark(
+        self, role: str, visit: str | None, time: datetime | None, end: datetime | None, code: str
+    ) -> _Mark:
+        if role == ARRIVAL:
+            self.arrived = time
+            return _Mark()
+        if role in _START_OF:
+            return self._end(_START_OF[role], _Mark(visit, end=time, died=meds_codes.died(code)))
+        visit = visit or (f"{self.id}@{time.isoformat()}" if time else None)
+        return self._begin(role, _Mark(visit, time, end, self._arrival(time)))
+
+    def _arrival(self, time: datetime | None) -> datetime | None:
+        arrived, self.arrived = self.arrived, None
+        return arrived if arrived and time and time - arrived < _LONGEST_WAIT else None
+
+    def _begin(self, role: str, mark: _Mark) -> _Mark:
+        early = self.unpaired.pop(role, None)
+        if early and early.end == mark.start and mark.end is None:
+            mark = mark._replace(end=early.end, died=early.died)
+        earlier = [it for it in self.open.get(role, []) if it.visit_id != mark.visit_id][-1:]
+        self.open[role] = earlier if mark.end else [*earlier, mark]
+        return mark
+
+    def _end(self, role: str, mark: _Mark) -> _Mark:
+        begun, last = self.open.get(role, []), self.ended.get(role)
+        if mark.visit_id is None and begun:
+            # A visit that begins at this very time follows the one that ends.
+            mark = mark._replace(visit_id=begun[0 if begun[-1].start == mark.end else -1].visit_id)
+        elif mark.visit_id is None:
+            self.unpaired[role] = mark
+            return mark._replace(visit_id=last.visit_id) if last and last.end == mark.end else mark
+        self.ended[role] = mark
+        others = (it for it in begun if it.visit_id != mark.visit_id)
+        self.open[role] = [it for it in others if it.start == mark.end]
+        return mark
 
 
 @dataclass
 class Visits:
-    """MEDS keeps a patient's rows together and in time order, so a discharge that names no visit
-    ends the one last begun. That may lie in the batch before, which is why this remembers it."""
+    """MEDS keeps a patient's rows together, but they may span two batches."""
 
-    _subject: str | None = None
-    _begun: str | None = None
-    _arrived: datetime | None = None
+    _patient: _Patient = field(default_factory=_Patient)
 
     def convert(self, rows: Rows) -> None:
-        role = rows.map(role_of, "code")
-        marks = (rows.id("subject_id"), role, rows.id("visit_id"), rows.time("time"))
-        placed = list(map(self._place, *(decode(column).to_pylist() for column in marks)))
-        visit = pa.array([visit for visit, _ in placed], pa.string())
-        arrival = pa.array([arrival for _, arrival in placed], TIME)
+        role = rows.map(role_of, "code", "table")
+        cells = (rows.id("visit_id"), rows.time("time"), rows.time("end"), rows.label("code"))
+        columns = (decode(it).to_pylist() for it in (rows.id("subject_id"), role, *cells))
+        marks = [self._of(subject).mark(*row) for subject, *row in zip(*columns, strict=True)]
 
-        starts, ends = holds(role, ADMISSION, VISIT), holds(role, VISIT_END)
-        _starts(rows.where(starts), visit.filter(starts), arrival.filter(starts))
-        _ends(rows.where(ends), visit.filter(ends))
-        rows.where(~starts & ~ends).leave_out("an arrival, used to widen the next admission")
+        arrivals = holds(role, ARRIVAL)
+        admitted = holds(role, ADMISSION)[~arrivals]
+        marks = [mark for mark, is_arrival in zip(marks, arrivals, strict=True) if not is_arrival]
+        rows = rows.leave_out("an arrival, used to widen the next admission", arrivals)
+        rows.visits(
+            subject_id=rows.id("subject_id"),
+            **{name: [getattr(mark, name) for mark in marks] for name in _Mark._fields},
+            admission=pa.array(admitted, mask=~admitted),  # any one mark makes it an admission
+            race=rows.label("race"),
+            age=rows.number("age_at_visit"),
+        )
 
-    def _place(
-        self, subject: str | None, role: str, visit: str | None, time: datetime | None
-    ) -> tuple[str | None, datetime | None]:
-        """The row's visit, and for the start of one, the arrival that led to it."""
-        if subject != self._subject:
-            self._subject, self._begun, self._arrived = subject, None, None
-        if role == ARRIVAL:
-            self._arrived = time
-            return None, None
-        arrived, self._arrived = self._arrived, None
-        if role == VISIT_END:
-            return visit or self._begun, None
-        self._begun = visit or (f"{subject}@{time.isoformat()}" if time else None)
-        return self._begun, arrived if arrived and time and time - arrived < _LONGEST_WAIT else None
-
-
-def _starts(rows: Rows, visit: pa.Array, arrival: pa.Array) -> None:
-    rows.visits(
-        subject_id=rows.id("subject_id"),
-        visit_id=visit,
-        admission=holds(rows.map(role_of, "code"), ADMISSION),
-        start=rows.time("time"),
-        end=rows.time("end"),
-        arrival=arrival,
-        race=rows.label("race"),
-        age=rows.number("age_at_visit"),
-    )
-
-
-def _ends(rows: Rows, visit: pa.Array) -> None:
-    died = rows.map(meds_codes.died, "code", type=pa.bool_())
-    rows.visits(subject_id=rows.id("subject_id"), visit_id=visit, end=rows.time("time"), died=died)
+    def _of(self, subject: str | None) -> _Patient:
+        if subject != self._patient.id:
+            self._patient = _Patient(subject)
+        return self._patient

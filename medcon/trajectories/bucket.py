@@ -26,9 +26,9 @@ class Bucket:
     events: pa.RecordBatch
 
     def splits(self, subject_ids: Iterable[str], settings: Settings) -> np.ndarray:
-        """The source's own split where it gives one."""
-        given = merged(self.patients.select(["subject_id", "split"]), ["subject_id"])
-        own = dict(given[given["split"].isin(SPLITS)].itertuples(index=False))
+        """The source's own split where it gives one. Of several, the most held out."""
+        given = self.patients.select(["subject_id", "split"]).drop_null().to_pydict().values()
+        own = dict(sorted(zip(*given, strict=True), key=lambda pair: SPLITS.index(pair[1])))
         return np.array([own.get(id_) or split_of(id_, settings) for id_ in subject_ids], object)
 
 

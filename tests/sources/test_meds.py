@@ -76,6 +76,48 @@ def test_admissions_without_ids_are_paired_across_batches(build, monkeypatch, tm
     assert build(rows).trajectories == built.trajectories
 
 
+def spans(built):
+    return [(it["start"], it["end"]) for it in built.visits if it["class"] == "admission"]
+
+
+@pytest.mark.parametrize("tied", [("ADMISSION", "DISCHARGE"), ("DISCHARGE", "ADMISSION")])
+def test_marks_at_one_time_pair_in_either_order(build, tied):
+    marks = [(0, "ADMISSION"), *((3, code) for code in tied), (5, "DISCHARGE")]
+    marks += [(9, code) for code in tied]
+    built = build([(1, day(number), code, {}) for number, code in marks])
+    assert spans(built) == [(day(0), day(3)), (day(3), day(5)), (day(9), day(9))]
+
+
+def test_a_discharge_ends_the_admission_and_no_visit_within_it(build):
+    marks = [(0, "ADMISSION"), (1, "Visit/OP"), (4, "DISCHARGE"), (4, "DISCHARGE//DIED")]
+    built = build([(1, day(number), code, {}) for number, code in marks])
+    assert (spans(built), built.visits[0]["died_in_hospital"]) == ([(day(0), day(4))], True)
+
+
+def test_the_omop_table_of_a_row_says_what_is_a_visit(build):
+    rows = [
+        (1, day(0), "Race/2.06", {}),
+        (1, day(0), "Visit/ER", {"visit_id": 9, "end": day(1), "table": "visit_detail"}),
+        (1, day(0), "CMS Place of Service/21", {"visit_id": 9, "end": day(8), "table": "visit"}),
+        (1, day(20), "NUCC/261Q00000X", {"visit_id": 10, "end": day(21), "table": "visit"}),
+    ]
+    built = build(rows)
+    assert spans(built) == [(day(0), day(8))]
+    assert (built.visit(10)["end"], built.tokens(10)) == (day(21), ["DEM_ASIAN"])
+
+
+def test_a_dataset_without_any_death_says_nothing_of_survival(build):
+    stay = [(1, day(0), "ADMISSION", {}), (1, day(1), "DISCHARGE", {})]
+    assert build(stay).visits[0]["dead"] is None
+    assert build([*stay, (2, day(0), "MEDS_DEATH//ICD10CM/I21", {})]).visits[0]["dead"] is False
+
+
+def test_a_patient_in_two_splits_is_held_out(build):
+    splits = {"subject_id": [1, 1, 2], "split": ["train", "held_out", "Dev"]}
+    built = build([(1, day(0), "A", {}), (2, day(0), "A", {})], subject_splits=splits)
+    assert [it["split"] for it in built.visits] == ["test", "validation"]
+
+
 def test_an_omop_etl_in_release_0_3_0(build):
     rows = [
         (1, day(0), "Race/3", {}),
@@ -112,13 +154,16 @@ def test_starts_and_ends_as_separate_rows(build):
         (1, day(2), "RxNorm//5//end", visit),
         (1, day(9), "Visit//IP//end", visit),
     ]
-    assert build(rows).tokens(9)[2:] == ["LBL_LONG", "DEM_M", "DEM_ASIAN", "MED_RXNORM:5"]
+    assert build(rows).tokens(9) == ["LBL_AWAY", "LBL_LONG", "DEM_M", "DEM_ASIAN", "MED_RXNORM:5"]
 
 
 def test_only_unusual_measurements_are_kept(build):
     rows = [(1, day(n), "HR", {"numeric_value": 70.0}) for n in range(200)]
     rows += [(1, day(200), "HR", {"numeric_value": 190.0}), (1, day(9), "BP", {"text_value": "?"})]
-    built = build(rows, subject_splits={"subject_id": [1], "split": ["train"]})
+    rows += [(1, day(201), "HR", {"numeric_value": 1.2, "unit": "Hz"})]
+    codes = {"code": ["HR"], "description": ["Heart rate"]}
+    built = build(rows, subject_splits={"subject_id": [1], "split": ["train"]}, codes=codes)
+    assert built.descriptions()["LAB_HR"] == "Heart rate"
     assert [(it["token"], it["time"]) for it in built.events] == [("LAB_HR", day(200))]
 
 
