@@ -1,7 +1,7 @@
 """The Medical Event Data Standard, 0.3 and 0.4."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +13,7 @@ from upath import UPath
 from medcon import config
 from medcon.errors import require
 from medcon.sources import meds_visits
-from medcon.sources.codings import Coding, coded_by, from_prefix, kind_named
+from medcon.sources.codings import Coding, coded_by, kind_named
 from medcon.sources.columns import holds, truth
 from medcon.sources.contract import Source, Table
 from medcon.sources.files import data_files
@@ -30,39 +30,27 @@ from medcon.sources.meds_codes import (
     sex_of,
     tells_of_death,
 )
-from medcon.sources.named_tables import NamedTables
+from medcon.sources.meds_metadata import SUBJECT, code_tables, split_tables, standard_parents
 from medcon.sources.reader import read_file
 from medcon.sources.rows import Rows
 
-#: MEDS's name for each split, and medcon's.
-SPLITS = {"train": "train", "tuning": "validation", "held_out": "test"}
-_SPLIT_NAMES = SPLITS | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
-
-_SUBJECT = "subject_id|patient_id"  # 0.3.0 says patient
 _VALUES = ("numeric_value", "text_value")
 #: Not in the standard, but written by its ETLs or by medcon's export.
 _EXTRAS = (
     "visit_id|hadm_id|visit_occurrence_id|encounter_id",
     *("end", "table|table_name", "unit", "route", "race", "emar_id", "occurred_at", "age_at_visit"),
 )
-_OWN_TERMINOLOGIES = ("ICD10", "ATC", "ICD9")
 
 
 def open_source(root: UPath, settings: config.Source) -> Source:
     root = root.parent if root.name == "data" and not (root / "data").exists() else root
     shards = data_files(root / "data") if (root / "data").is_dir() else []
     require(shards, f"{root} has no Parquet files under data/; check --input and --source")
-    metadata = NamedTables([root / "metadata"])
-    splits = [
-        table
-        for name in ("subject_splits", "patient_splits")
-        for table in metadata.if_present(name, _splits, f"{_SUBJECT} split")
-    ]
-    codes = metadata.if_present("codes", _descriptions, "code", "description")
-    data = _Data(dict(_standard_parents([file for table in codes for file in table.files])))
-    columns = ((_SUBJECT, "time", "code"), (*_VALUES, *_EXTRAS))
+    codes = code_tables(root)
+    data = _Data(dict(standard_parents(codes)))
+    columns = ((SUBJECT, "time", "code"), (*_VALUES, *_EXTRAS))
     return Source(
-        tables=[*splits, Table("data", shards, *columns, data.convert)],
+        tables=[*split_tables(root), Table("data", shards, *columns, data.convert)],
         dictionaries=codes,
         lists_visits=False,
         records_deaths=_has_a_death(shards),
@@ -139,40 +127,3 @@ def _patient_fact(fact: str, rows: Rows) -> None:
     else:
         value = rows.map(sex_of if fact == SEX else race_of, "code")
     rows.patients(subject_id=rows.id("subject_id"), **{fact: value})
-
-
-def _splits(rows: Rows) -> None:
-    def split(name: str | None) -> str:
-        """A split of another name is held out: nothing says that it may be trained on."""
-        return _SPLIT_NAMES.get((name or "").lower(), "test")
-
-    rows.patients(subject_id=rows.id("subject_id"), split=rows.map(split, "split"))
-
-
-def _descriptions(rows: Rows) -> None:
-    """A code that names no kind may get any from its rows, so it is described under each."""
-    rows = rows.where(rows.label("code").is_valid())
-    coding, description = coded_by(coding_of, rows.label("code")), rows.label("description")
-    rows.descriptions(**coding, description=description)
-    kindless = rows.where(coding["kind"].is_null())
-    coding, description = coded_by(coding_of, kindless.label("code")), kindless.label("description")
-    for kind in ("DIA", "PRO", "MED", "LAB"):
-        kindless.descriptions(**coding | {"kind": kind}, description=description)
-
-
-def _standard_parents(files: Sequence[UPath]) -> Iterator[tuple[str, Coding]]:
-    """Where the metadata links a code of the hospital's own to one ICD or ATC code."""
-    for rows in (rows for file in files for rows in read_file(file, ["code"], ["parent_codes"])):
-        linked = zip(
-            rows.text("code").to_pylist(), rows.raw("parent_codes").to_pylist(), strict=True
-        )
-        for code, parents in linked:
-            standard = _only_standard(parents or ())
-            if code and standard and coding_of(code).system not in _OWN_TERMINOLOGIES:
-                yield code, standard
-
-
-def _only_standard(parents: Iterable[str | None]) -> Coding | None:
-    codings = {from_prefix(parent) for parent in parents if parent}
-    by_system = ([it for it in codings if it and it.system == name] for name in _OWN_TERMINOLOGIES)
-    return next((found[0] for found in by_system if len(found) == 1), None)

@@ -18,7 +18,7 @@ from medcon.lake.lock import lock
 from medcon.lake.manifest import Manifest, read_manifest
 from medcon.lake.tables import read_arrow, table_files
 from medcon.sources import meds_rows
-from medcon.sources.meds import SPLITS
+from medcon.sources.meds_metadata import SPLITS
 from medcon.storage import remove_folder
 
 PATIENTS_PER_SHARD = 10_000

@@ -16,7 +16,8 @@ from medcon.sources.times import times_of
 from medcon.trajectories import schemas
 from medcon.trajectories.account import Tally
 from medcon.trajectories.bucket import Bucket, buckets, merged
-from medcon.trajectories.events import event_order, final_tokens, keep_events, known_times, ranks
+from medcon.trajectories.events import final_tokens, keep_events, known_times
+from medcon.trajectories.order import event_order, ranks
 from medcon.trajectories.outcomes import add_outcomes
 from medcon.trajectories.packets import Packet, pack
 from medcon.trajectories.sequences import visit_trajectories

@@ -1,11 +1,7 @@
-"""The events of a bucket: which are kept, when each was known, their order, and their tokens."""
-
-import zlib
+"""The events of a bucket: which are kept, when each was known, and their tokens."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from medcon.sources.columns import distinct_rows, encode, holds, positions, truth
 from medcon.sources.contract import NORMAL_LAB
@@ -15,11 +11,6 @@ from medcon.trajectories.account import Tally
 from medcon.trajectories.coding import MAPPINGS
 from medcon.trajectories.survey import Fitted, measures, rounded
 from medcon.trajectories.visits import NO_VISIT
-
-#: Events at one time stand in this order.
-KIND_ORDER = ("DIA", "LOC", "PRO", "MED", "LAB")
-_TIE_BITS = 28
-_LAST_RANK = 2**_TIE_BITS - 1
 
 
 def keep_events(
@@ -59,34 +50,6 @@ def known_times(events: pa.RecordBatch, discharge: np.ndarray) -> np.ndarray:
     return np.fmax(np.fmax(known, time), np.where(billed, discharge, known))
 
 
-def event_order(
-    events: pa.RecordBatch, visit: np.ndarray, whole_history: np.ndarray, seed: int
-) -> np.ndarray:
-    """By visit: demographics, diagnoses by rank, the rest by time, then those without one.
-
-    Ties go by kind and rank, labs by a seeded hash, and what is left in file order. Where one
-    visit is a patient's whole history, diagnoses take their place in time.
-    """
-    time = times_of(events["time"])
-    demographic, billed = holds(events["kind"], "DEM"), holds(events["kind"], "DIA")
-    section = np.select([demographic, billed & ~whole_history, ~np.isnat(time)], [0, 1, 2], 3)
-    timed = section == 2
-    rank = np.clip(events["rank"].fill_null(_LAST_RANK).to_numpy(), 0, _LAST_RANK).astype(np.int64)
-    tie = np.where(timed & holds(events["kind"], "LAB"), _tie_hash(events, time, seed), rank)
-    kind = _kind_numbers(events) * timed
-    return lexical_order(visit * 4 + section, _time_ranks(time) * timed, kind << _TIE_BITS | tie)
-
-
-def ranks(events: pa.RecordBatch, visit: np.ndarray) -> np.ndarray:
-    """The source's own number, or else the place in the file among the visit's events of a kind."""
-    group = visit * 8 + _kind_numbers(events)
-    order = lexical_order(group)
-    sizes = np.bincount(group)
-    place = np.empty(len(group), np.int32)
-    place[order] = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group[order]]
-    return pc.coalesce(events["rank"].cast(pa.int32(), safe=False), pa.array(place)).to_numpy()
-
-
 def final_tokens(
     events: pa.RecordBatch, fitted: Fitted, tally: Tally
 ) -> tuple[pa.DictionaryArray, np.ndarray]:
@@ -102,20 +65,6 @@ def final_tokens(
     event = np.repeat(np.arange(len(drafts)), size)
     shift = np.cumsum(sizes)[drafts] - np.cumsum(size)
     return flat.take(np.arange(len(event)) + shift[event]), event
-
-
-def lexical_order(*keys: np.ndarray) -> np.ndarray:
-    """A stable order by keys below 2**32, the first deciding most.
-
-    Sorting plain integers, each a key above a position, is many times faster than `np.lexsort`.
-    """
-    place = np.arange(len(keys[0]))
-    order = place
-    for key in reversed(keys):
-        packed = (key[order].astype(np.int64, copy=False) << 31) | place
-        packed.sort()
-        order = order[packed & (2**31 - 1)]
-    return order
 
 
 def _other_facets(events: pa.RecordBatch, visit: np.ndarray) -> np.ndarray:
@@ -142,23 +91,6 @@ def _undecided_labs(events: pa.RecordBatch, fitted: Fitted) -> dict[str, np.ndar
         "lab with no flag, range or training results": ~np.isnan(value) & np.isnan(low),
         NORMAL_LAB: (low <= value) & (value <= high),
     }
-
-
-def _kind_numbers(events: pa.RecordBatch) -> np.ndarray:
-    numbers = pc.index_in(events["kind"].dictionary, pa.array(KIND_ORDER))
-    other = len(KIND_ORDER)
-    return np.append(numbers.fill_null(other).to_numpy(), other)[positions(events["kind"])]
-
-
-def _time_ranks(time: np.ndarray) -> np.ndarray:
-    return pd.factorize(time.view(np.int64), sort=True)[0]
-
-
-def _tie_hash(events: pa.RecordBatch, time: np.ndarray, seed: int) -> np.ndarray:
-    tokens = events["token"].dictionary.to_pylist()
-    by_token = np.array([zlib.crc32(token.encode(), seed) for token in tokens], np.uint64)
-    mixed = pd.util.hash_array(by_token[positions(events["token"])] ^ time.view(np.uint64))
-    return (mixed >> np.uint64(64 - _TIE_BITS)).astype(np.int64)
 
 
 def _tally_coverage(events: pa.RecordBatch, mapped: np.ndarray, tally: Tally) -> None:

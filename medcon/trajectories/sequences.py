@@ -7,7 +7,7 @@ from medcon.sources.columns import encode, map_distinct
 from medcon.sources.times import times_of
 from medcon.terminology.demographics import demographic_tokens
 from medcon.tokens import OUTCOMES
-from medcon.trajectories.events import lexical_order
+from medcon.trajectories.order import lexical_order
 
 #: Tokens, with the visit, time and known_at of each.
 Part = tuple[pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray]

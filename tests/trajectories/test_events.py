@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcon.config import Settings
-from medcon.trajectories.events import lexical_order
+from medcon.trajectories.order import lexical_order
 from medcon.trajectories.patients import split_of
 from tests.in_memory import build_in_memory
 from tests.tiny_mimic import ONE_STAY, lab, stay, write_mimic
