@@ -34,7 +34,7 @@ class Sequences:
             return cls([], np.empty(0, np.int32), np.zeros(1, np.int64))
         flat = pa.chunked_array([chunk.flatten() for chunk in chunks])
         require(not flat.null_count, f"{_NOT_SEQUENCES}, but a token is missing (None)")
-        encoded = flat.dictionary_encode().combine_chunks()
+        encoded = flat.dictionary_encode().unify_dictionaries().combine_chunks()
         lengths = np.concatenate([chunk.value_lengths().fill_null(0) for chunk in chunks])
         ids = np.array(encoded.indices, np.int32)
         return cls(encoded.dictionary.to_pylist(), ids, offsets_of(lengths))
@@ -87,6 +87,11 @@ SequencesLike: TypeAlias = Sequences | Iterable[Sequence[str]] | pa.Array | pa.C
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def narrowed(offsets: np.ndarray) -> np.ndarray:
+    """For a sparse matrix, whose columns SciPy would otherwise widen to 64 bits."""
+    return offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets
 
 
 def _from_lists(rows: list[Sequence[str]]) -> Sequences:

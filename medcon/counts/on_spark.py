@@ -1,87 +1,98 @@
-"""Counting on the executors: each task counts its partition, and Spark sums the parts."""
+"""Counting on the executors: each task counts its own files, and Spark sums the parts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from upath import UPath
 
 from medcon.counts import rows
 from medcon.counts.pairs import PairCounter
 from medcon.counts.vocabulary import tally
+from medcon.lake.delta import spark_schema
+from medcon.lake.parts import PART_SCHEMA, Part, read_part
+from medcon.lake.tasks import map_tasks
 from medcon.sequences import Sequences
 
-#: About how many tokens a task holds in memory at a time.
-TOKENS_PER_TASK = 20_000_000
+_TALLY_SCHEMA = pa.schema({"token": pa.string(), "count": pa.int64(), "patients": pa.int64()})
 
 Batches = Iterable[pa.RecordBatch]
+#: The files of `trajectories` that each task reads. All of a patient's rows lie in one file.
+Tasks = Sequence[Sequence[UPath]]
+Write = Callable[[str, pa.Table], Part]
 
 
-def count_tokens(trajectories: DataFrame, partitions: int) -> DataFrame:
+def count_tokens(spark: SparkSession, tasks: Tasks) -> DataFrame:
     """Each token of the training patients, with its count and its number of patients."""
-    return (
-        trajectories.where(F.col("split") == "train")
-        .select(F.xxhash64("subject_id").alias("patient"), "tokens")
-        .repartition(partitions, "patient")
-        .mapInArrow(_tally_patients, "token string, count long, patients long")
-        .groupBy("token")
-        .agg(F.sum("count").alias("count"), F.sum("patients").alias("patients"))
-    )
+    tallies = map_tasks(spark, tasks, _tally_patients, _TALLY_SCHEMA)
+    return tallies.groupBy("token").agg(*(F.sum(c).alias(c) for c in ("count", "patients")))
 
 
 def count_pairs(
-    trajectories: DataFrame, matrix: str, counter: PairCounter, partitions: int
-) -> DataFrame:
-    """The rows of one of the matrices, for the training and the validation patients."""
-    size = len(counter.vocabulary)
-    return (
-        trajectories.where(F.col("split").isin(*rows.SPLITS))
-        .select("split", F.xxhash64("subject_id", "visit_id").alias("key"), "tokens")
-        .mapInArrow(partial(_count_partition, matrix, counter), rows.PARTIAL_SCHEMA)
-        .repartition(partitions, "token_id")
-        .mapInArrow(partial(_sum_partition, size), rows.SCHEMA)
-    )
+    spark: SparkSession,
+    tasks: Tasks,
+    matrices: Sequence[str],
+    counter: PairCounter,
+    files: int,
+    write: Write,
+) -> list[Part]:
+    """Writes each matrix, for the training and the validation patients, in up to `files` files."""
+    partials = map_tasks(spark, tasks, partial(_count, matrices, counter), rows.PARTIAL_SCHEMA)
+    finish = partial(_sum_and_write, len(counter.vocabulary), write)
+    parts = partials.repartition(files, "token_id").mapInArrow(finish, spark_schema(PART_SCHEMA))
+    return [Part(*row) for row in parts.collect()]
 
 
-def _tally_patients(batches: Batches) -> Iterator[pa.RecordBatch]:
-    if held := list(batches):
-        table = pa.Table.from_batches(held)
-        patients = table["patient"].to_numpy()
-        order = np.argsort(patients)
-        stays = Sequences.of(table["tokens"]).take(order)
-        firsts = np.unique(patients[order], return_index=True)[1]
-        seen = tally(Sequences(stays.tokens, stays.ids, stays.offsets[[*firsts, -1]]))
-        tokens = pa.array(seen.tokens, pa.string())
-        yield pa.record_batch({"token": tokens, "count": seen.counts, "patients": seen.patients})
+@dataclass(frozen=True, eq=False)
+class _Trajectories:
+    sequences: Sequences
+    #: A row per sequence, with its `subject_id`, `visit_id` and `split`.
+    about: pa.Table
+
+    @classmethod
+    def read(cls, files: Sequence[UPath]) -> "_Trajectories":
+        columns = ["subject_id", "visit_id", "split", "tokens"]
+        table = pa.concat_tables(read_part(file, columns, coded=["tokens"]) for file in files)
+        return cls(Sequences.of(table["tokens"]), table.drop_columns("tokens"))
+
+    def in_split(self, split: str) -> np.ndarray:
+        return pc.equal(self.about["split"], split).to_numpy()
+
+    def keys(self) -> np.ndarray:
+        ids = self.about.select(["subject_id", "visit_id"]).to_pandas()
+        return pd.util.hash_pandas_object(ids, index=False).to_numpy()
 
 
-def _count_partition(
-    matrix: str, counter: PairCounter, batches: Batches
+def _tally_patients(files: Sequence[UPath]) -> Iterator[pa.RecordBatch]:
+    read = _Trajectories.read(files)
+    training = np.flatnonzero(read.in_split("train"))
+    patients = pd.factorize(read.about["subject_id"].to_numpy()[training])[0]
+    order = np.argsort(patients, kind="stable")
+    stays, firsts = read.sequences.take(training[order]), np.diff(patients[order], prepend=-1) > 0
+    seen = tally(Sequences(stays.tokens, stays.ids, stays.offsets[np.r_[firsts, True]]))
+    yield pa.record_batch([seen.tokens, seen.counts, seen.patients], _TALLY_SCHEMA)
+
+
+def _count(
+    matrices: Sequence[str], counter: PairCounter, files: Sequence[UPath]
 ) -> Iterator[pa.RecordBatch]:
-    for table in _portions(batches):
-        sequences = Sequences.of(table["tokens"]).recode(counter.vocabulary.tokens)
-        keys = table["key"].to_numpy()
-        for split in rows.SPLITS:
-            chosen = pc.equal(table["split"], split).to_numpy()
-            counts = counter.count(matrix, sequences.take(chosen), keys[chosen])
-            yield from rows.to_partial_rows(split, counts)
+    read = _Trajectories.read(files)
+    sequences, keys = read.sequences.recode(counter.vocabulary.tokens), read.keys()
+    for split in rows.SPLITS:
+        chosen = read.in_split(split)
+        own = sequences.take(chosen)
+        for matrix in matrices:
+            yield from rows.to_partial_rows(matrix, split, counter.count(matrix, own, keys[chosen]))
 
 
-def _sum_partition(size: int, batches: Batches) -> Iterator[pa.RecordBatch]:
-    if held := list(batches):
-        yield from rows.sum_partial_rows(pa.Table.from_batches(held), size)
-
-
-def _portions(batches: Batches) -> Iterator[pa.Table]:
-    held, tokens = [], 0
-    for batch in batches:
-        held.append(batch)
-        tokens += len(batch["tokens"].values)
-        if tokens >= TOKENS_PER_TASK:
-            yield pa.Table.from_batches(held)
-            held, tokens = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
+def _sum_and_write(size: int, write: Write, batches: Batches) -> Iterator[pa.RecordBatch]:
+    partials = pa.Table.from_batches(batches, rows.PARTIAL_SCHEMA)
+    for matrix in partials["matrix"].unique().to_pylist():
+        summed = rows.sum_partial_rows(partials.filter(pc.field("matrix") == matrix), size)
+        yield pa.RecordBatch.from_pylist([write(matrix, summed)._asdict()], PART_SCHEMA)

@@ -7,31 +7,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from medcon.sequences import offsets_of
+from medcon.sequences import narrowed, offsets_of
 
 SPLITS = ("train", "validation")
-SCHEMA = "split string, token_id int, context_ids array<int>, counts array<double>"
+_KEYS = {"split": pa.string(), "token_id": pa.int32()}
+SCHEMA = pa.schema(_KEYS | {"context_ids": pa.list_(pa.int32()), "counts": pa.list_(pa.float64())})
 #: A task's share of each row. As bytes, the JVM need not look at each cell to shuffle it.
-PARTIAL_SCHEMA = "split string, token_id int, context_ids binary, counts binary"
-COLUMNS = ("split", "token_id", "context_ids", "counts")
+PARTIAL_SCHEMA = pa.schema(
+    _KEYS | {"context_ids": pa.binary(), "counts": pa.binary(), "matrix": pa.string()}
+)
 
 _CELLS_PER_BATCH = 2**21
 
 
-def to_partial_rows(split: str, matrix: csr_array) -> Iterable[pa.RecordBatch]:
+def to_partial_rows(name: str, split: str, matrix: csr_array) -> Iterable[pa.RecordBatch]:
     for token_ids, rows in _slices(np.arange(matrix.shape[0]), matrix):
-        arrays = (
-            _as_bytes(rows.indptr, rows.indices.astype(np.int32)),
-            _as_bytes(rows.indptr, rows.data),
-        )
-        yield _batch(split, token_ids, *arrays)
+        cells = (_as_bytes(rows.indptr, v) for v in (rows.indices.astype(np.int32), rows.data))
+        yield _batch(PARTIAL_SCHEMA, split, token_ids, *cells, pa.repeat(name, len(token_ids)))
 
 
-def sum_partial_rows(partials: pa.Table, size: int) -> Iterable[pa.RecordBatch]:
+def sum_partial_rows(partials: pa.Table, size: int) -> pa.Table:
+    """Of one matrix."""
+    batches = []
     for split in SPLITS:
         rows = partials.filter(pc.field("split") == split)
         token_ids, groups = np.unique(rows["token_id"].to_numpy(), return_inverse=True)
-        columns, counts = (b"".join(rows[name].to_pylist()) for name in COLUMNS[2:])
+        columns, counts = (b"".join(rows[name].to_pylist()) for name in SCHEMA.names[2:])
         offsets = offsets_of(pc.binary_length(rows["counts"]).to_numpy() // 8)
         cells = np.frombuffer(counts), np.frombuffer(columns, np.int32), offsets
         adding = np.ones(len(groups)), (groups, np.arange(len(groups)))
@@ -42,7 +43,9 @@ def sum_partial_rows(partials: pa.Table, size: int) -> Iterable[pa.RecordBatch]:
         for ids, part in _slices(token_ids, summed):
             cut = pa.array(part.indptr, pa.int32())
             arrays = pa.array(part.indices, pa.int32()), pa.array(part.data)
-            yield _batch(split, ids, *(pa.ListArray.from_arrays(cut, array) for array in arrays))
+            lists = (pa.ListArray.from_arrays(cut, array) for array in arrays)
+            batches.append(_batch(SCHEMA, split, ids, *lists))
+    return pa.Table.from_batches(batches, SCHEMA)
 
 
 def to_matrix(rows: pa.Table, size: int) -> tuple[np.ndarray, csr_array]:
@@ -50,13 +53,8 @@ def to_matrix(rows: pa.Table, size: int) -> tuple[np.ndarray, csr_array]:
     offsets = offsets_of(pc.list_value_length(rows["counts"]).to_numpy())
     columns = pc.list_flatten(rows["context_ids"]).to_numpy()
     counts = pc.list_flatten(rows["counts"]).cast(pa.float32()).to_numpy()
-    matrix = csr_array((counts, columns, _narrowed(offsets)), shape=(len(rows), size))
+    matrix = csr_array((counts, columns, narrowed(offsets)), shape=(len(rows), size))
     return rows["token_id"].to_numpy(), matrix
-
-
-def _narrowed(offsets: np.ndarray) -> np.ndarray:
-    # SciPy would otherwise widen the columns to match.
-    return offsets.astype(np.int32) if offsets[-1] < 2**31 else offsets
 
 
 def _slices(token_ids: np.ndarray, matrix: csr_array) -> Iterable[tuple[np.ndarray, csr_array]]:
@@ -73,6 +71,8 @@ def _as_bytes(offsets: np.ndarray, values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.binary(), len(offsets) - 1, buffers)
 
 
-def _batch(split: str, token_ids: np.ndarray, *cells: pa.Array) -> pa.RecordBatch:
+def _batch(
+    schema: pa.Schema, split: str, token_ids: np.ndarray, *cells: pa.Array
+) -> pa.RecordBatch:
     keys = pa.repeat(split, len(token_ids)), pa.array(token_ids, pa.int32())
-    return pa.record_batch([*keys, *cells], names=COLUMNS)
+    return pa.record_batch([*keys, *cells], schema)

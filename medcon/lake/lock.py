@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from upath import UPath
 
 from medcon.errors import MedconError
+from medcon.lake.manifest import Manifest, read_manifest
 from medcon.progress import log
 from medcon.storage import is_local, write_atomically
 
@@ -35,6 +36,14 @@ def lock(output: UPath, shared: bool = False) -> Iterator[None]:
             yield
         finally:
             del held[str(output)]
+
+
+@contextmanager
+def lock_after(output: UPath, stage: str, shared: bool = False) -> Iterator[Manifest]:
+    """The lock, and the manifest of the stage that must have finished."""
+    read_manifest(output, stage)  # first, or the lock would make a folder that was mistyped
+    with lock(output, shared):
+        yield read_manifest(output, stage)
 
 
 @contextmanager

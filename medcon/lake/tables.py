@@ -11,7 +11,8 @@ from deltalake.exceptions import DeltaError
 from upath import UPath
 
 from medcon.errors import MedconError, require
-from medcon.lake.manifest import Pin, find_manifest
+from medcon.lake.manifest import Manifest, Pin, find_manifest, write_manifest
+from medcon.lake.parts import Part
 from medcon.storage import is_local
 
 
@@ -20,10 +21,23 @@ def newest_pin(output: UPath, name: str) -> Pin:
     return Pin(str(table.metadata().id), table.version())
 
 
-def table_files(output: UPath, name: str, pin: Pin) -> list[UPath]:
+def table_parts(output: UPath, name: str, pin: Pin) -> list[Part]:
     """The Parquet files of one version. The folder may hold others, from older versions."""
-    paths = pa.table(_open(output, name, pin).get_add_actions())["path"].to_pylist()
-    return [output / name / unquote(path) for path in sorted(paths)]
+    added = pa.table(_open(output, name, pin).get_add_actions())
+    rows = added.select(["path", "size_bytes", "num_records"]).sort_by("path").to_pylist()
+    return [Part(name, unquote(r["path"]), r["size_bytes"], r["num_records"]) for r in rows]
+
+
+def table_files(output: UPath, name: str, pin: Pin) -> list[UPath]:
+    return [output / name / part.file for part in table_parts(output, name, pin)]
+
+
+def table_bytes(output: UPath, name: str, pin: Pin) -> int:
+    return sum(part.size for part in table_parts(output, name, pin))
+
+
+def table_schema(output: UPath, name: str, pin: Pin) -> pa.Schema:
+    return pa.schema(_open(output, name, pin).schema().to_arrow())
 
 
 def read_arrow(
@@ -34,7 +48,7 @@ def read_arrow(
     filter: ds.Expression | None = None,
 ) -> pa.Table:
     files = [file.path for file in table_files(output, name, pin)]
-    schema = None if files else pa.schema(_open(output, name, pin).schema().to_arrow())
+    schema = None if files else table_schema(output, name, pin)
     dataset = ds.dataset(files, schema, filesystem=None if is_local(output) else output.fs)
     return dataset.to_table(columns=list(columns) if columns else None, filter=filter)
 
@@ -49,6 +63,14 @@ def is_up_to_date(output: UPath, stage: str, digest: str) -> bool:
     except (MedconError, OSError):
         return False
     return all(file.exists() for file in files)
+
+
+def publish(output: UPath, manifest: Manifest) -> None:
+    """End a stage. The files of its previous run stay, for whoever reads them; older ones go."""
+    previous = find_manifest(output, manifest.stage)
+    write_manifest(output, manifest)
+    for name, pin in manifest.tables.items():
+        erase_other_versions(output, name, pin, previous.tables.get(name) if previous else None)
 
 
 def erase_other_versions(

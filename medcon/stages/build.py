@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from upath import UPath
@@ -15,13 +16,14 @@ from upath import UPath
 from medcon import __version__
 from medcon.config import Settings
 from medcon.errors import require
-from medcon.lake.delta import commit_parts, read_table, write_table
+from medcon.lake.commit import commit_parts
+from medcon.lake.delta import read_table, write_table
 from medcon.lake.forgotten import read_forgotten
 from medcon.lake.lock import lock
-from medcon.lake.manifest import Manifest, Pin, find_manifest, fingerprint, write_manifest
-from medcon.lake.parts import Part, write_part
+from medcon.lake.manifest import Manifest, Pin, fingerprint
+from medcon.lake.parts import Part, read_part, write_part
 from medcon.lake.session import spark_session
-from medcon.lake.tables import erase_other_versions, is_up_to_date
+from medcon.lake.tables import is_up_to_date, publish, table_files
 from medcon.progress import log, step
 from medcon.sources.contract import Source, open_source
 from medcon.sources.reader import read_header
@@ -78,10 +80,8 @@ def run(job: Job) -> None:
         write_maps(job.output, maps, terminologies.drug_file)
         _copy_synthetic_files(job.input, job.output)
         settings = _own_settings(job.settings)
-        _publish(
-            job.output,
-            Manifest("build", fingerprint(digest, maps), settings, None, tables, details),
-        )
+        manifest = Manifest("build", fingerprint(digest, maps), settings, None, tables, details)
+        publish(job.output, manifest)
     _report(details, has_procedure_map="PRO" in maps)
 
 
@@ -91,8 +91,9 @@ def write_patient_level(output: UPath, pins: Mapping[str, Pin], settings: Settin
 
 
 def count_tokens(output: UPath, trajectories: Pin) -> int:
-    frame = read_table(spark_session(), output, "trajectories", trajectories)
-    return frame.selectExpr("coalesce(sum(size(tokens)), 0)").collect()[0][0]
+    files = table_files(output, "trajectories", trajectories)
+    lists = (read_part(file, ["tokens"], coded=["tokens"])["tokens"] for file in files)
+    return sum(len(pc.list_flatten(tokens)) for tokens in lists)
 
 
 def _open_checked(root: UPath, settings: Settings) -> Source:
@@ -134,9 +135,8 @@ def _build(
                 assembled = transforms.assemble_buckets(records, assembly, output)
                 told += transforms.collect_packets(assembled, account.TALLY, TOKENS, PART)
     details = _details(told, inputs)
-    with step("Committing the tables"):
-        described = _description_rows(told, descriptions, settings.build.level)
-        tables = _commit(told, described, output, settings)
+    described = _description_rows(told, descriptions, settings.build.level)
+    tables = _commit(told, described, output, settings)
     if settings.build.level == "patient":
         with step("Joining each patient's visits"):
             tables["trajectories"] = write_patient_level(output, tables, settings)
@@ -193,22 +193,7 @@ def _commit(
     parts = [Part(*json.loads(packet.content)) for packet in told if packet.shape == PART]
     parts.append(write_part(output, "descriptions", descriptions))
     tables = schemas.of_level(settings.build.level) | {"descriptions": schemas.DESCRIPTIONS}
-    spark = spark_session()
-
-    def commit(name: str) -> Pin:
-        own = [part for part in parts if part.table == name]
-        return commit_parts(spark, output, name, tables[name], own)
-
-    with ThreadPoolExecutor(len(tables)) as threads:
-        return dict(zip(tables, threads.map(commit, tables), strict=True))
-
-
-def _publish(output: UPath, manifest: Manifest) -> None:
-    """The previous build's files stay, for whoever is reading them. Older ones go."""
-    previous = find_manifest(output, "build")
-    write_manifest(output, manifest)
-    for name, pin in manifest.tables.items():
-        erase_other_versions(output, name, pin, previous.tables[name] if previous else None)
+    return {name: commit_parts(output, name, schema, parts) for name, schema in tables.items()}
 
 
 def _own_settings(settings: Settings) -> dict[str, Any]:

@@ -16,10 +16,10 @@ from medcon.embeddings.pooling import Pooling
 from medcon.embeddings.store import load
 from medcon.errors import require
 from medcon.lake.delta import read_table, write_table
-from medcon.lake.lock import lock
-from medcon.lake.manifest import read_manifest
+from medcon.lake.lock import lock_after
+from medcon.lake.manifest import Manifest
 from medcon.lake.session import spark_session
-from medcon.lake.tables import table_files
+from medcon.lake.tables import table_bytes
 from medcon.progress import log, step
 from medcon.stages.job import Job
 from medcon.storage import locate
@@ -36,12 +36,11 @@ def run(
     pooling: Pooling = "inverse_frequency",
 ) -> None:
     """`model` is the name of one of the output's models, or any model's folder."""
-    read_manifest(job.output, "build")  # before the lock makes a folder that was mistyped
-    with lock(job.output, shared=True):
+    with lock_after(job.output, "build", shared=True) as build:
         embeddings = load(_model_folder(job.output, model or job.settings.models[0]))
         table = f"vectors/{embeddings.manifest.get('name', embeddings.model)}/{per}s"
         with step(f"Embedding each {per}"):
-            vectors = embed_rows(_sequences(job.output, per, as_of), embeddings, pooling)
+            vectors = embed_rows(_sequences(job.output, build, per, as_of), embeddings, pooling)
             write_table(
                 vectors.withColumns(_provenance(embeddings, as_of, pooling)), job.output, table
             )
@@ -69,10 +68,9 @@ def _model_folder(output: UPath, model: str) -> UPath:
     )
 
 
-def _sequences(output: UPath, per: Unit, as_of: datetime | None) -> DataFrame:
-    pins = read_manifest(output, "build").tables
-    files = table_files(output, "trajectories", pins["trajectories"])
-    spark = spark_session(sum(file.stat().st_size for file in files))
+def _sequences(output: UPath, build: Manifest, per: Unit, as_of: datetime | None) -> DataFrame:
+    pins = build.tables
+    spark = spark_session(table_bytes(output, "trajectories", pins["trajectories"]))
     trajectories, visits = (
         read_table(spark, output, n, pins[n]) for n in ("trajectories", "visits")
     )

@@ -12,7 +12,7 @@ from upath import UPath
 from medcon import __version__
 from medcon.evaluation.scorecard import Scorecard
 from medcon.evaluation.scores import Score
-from medcon.lake.lock import lock
+from medcon.lake.lock import lock_after
 from medcon.lake.manifest import Manifest, fingerprint, read_manifest, write_manifest
 from medcon.lake.tables import is_up_to_date
 from medcon.progress import log, step
@@ -33,8 +33,7 @@ SCORECARD, REPORT = "scorecard.csv", "report.html"
 
 def run(job: Job, vectors: Sequence[UPath] = ()) -> None:
     """`vectors` are files or model folders from elsewhere, to score beside the trained models."""
-    with lock(job.output, shared=True):
-        count = read_manifest(job.output, "count")
+    with lock_after(job.output, "count", shared=True) as count:
         inputs = read_inputs(job, count, vectors)
         digest = _fingerprint(job, count, inputs)
         written = all((job.output / name).exists() for name in (SCORECARD, REPORT))

@@ -6,8 +6,8 @@ Each step can be repeated, so a run that was killed is finished by running it ag
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import functions as F
 from upath import UPath
 
 from medcon.config import Settings
@@ -15,19 +15,24 @@ from medcon.config.load import with_values
 from medcon.counts.pairs import MATRIX_OF
 from medcon.embeddings import store
 from medcon.errors import MedconError
-from medcon.lake.delta import read_table, write_table
+from medcon.lake.commit import commit_parts
 from medcon.lake.forgotten import read_forgotten, write_forgotten
-from medcon.lake.lock import lock
+from medcon.lake.lock import lock_after
 from medcon.lake.manifest import (
     Manifest,
     Pin,
     find_manifest,
     fingerprint,
-    read_manifest,
     write_manifest,
 )
-from medcon.lake.session import spark_session
-from medcon.lake.tables import erase_other_versions, newest_pin, read_arrow, table_files
+from medcon.lake.parts import Part, read_part, write_part
+from medcon.lake.tables import (
+    erase_other_versions,
+    newest_pin,
+    read_arrow,
+    table_parts,
+    table_schema,
+)
 from medcon.progress import log, step
 from medcon.stages import build, count
 from medcon.stages.job import Job
@@ -40,11 +45,10 @@ _STALE_NOTE = b"Trained on patients who have since been forgotten. Train again, 
 
 def run(job: Job, subject_ids: Sequence[str]) -> None:
     output, subjects = job.output, sorted({subject.strip() for subject in subject_ids})
-    read_manifest(output, "build")  # before the lock makes a folder that was mistyped
-    with lock(output):
+    with lock_after(output, "build") as built:
         write_forgotten(output, read_forgotten(output) | set(map(forgetting_key, subjects)))
         _mark_models(output, subjects)  # first, while the versions that they read are still there
-        built = _remove_from_build(output, subjects)
+        built = _remove_from_build(output, built, subjects)
         counted = find_manifest(output, "count")
         is_current = counted is not None and counted.upstream == built.fingerprint
         pins = built.tables | _remove_from_vectors(output, subjects)
@@ -69,17 +73,14 @@ def _mark_models(output: UPath, subjects: list[str]) -> None:
 
 
 def _trained_on(output: UPath, trajectories: Pin, subjects: list[str]) -> bool:
+    not_tested = pc.field("split") != "test"
     try:
-        return (
-            len(_find(output, "trajectories", trajectories, subjects, pc.field("split") != "test"))
-            > 0
-        )
+        return bool(_find(output, "trajectories", trajectories, subjects, not_tested))
     except (MedconError, FileNotFoundError):
         return True  # that version has been erased, so it cannot be ruled out
 
 
-def _remove_from_build(output: UPath, subjects: list[str]) -> Manifest:
-    built = read_manifest(output, "build")
+def _remove_from_build(output: UPath, built: Manifest, subjects: list[str]) -> Manifest:
     found = _find(output, "visits", built.tables["visits"], subjects)
     patients = len(set(found))
     log.info("Patients found in the current tables: %d of %d", patients, len(subjects))
@@ -103,9 +104,6 @@ def _remove_from_build(output: UPath, subjects: list[str]) -> Manifest:
 
 def _tables_without(output: UPath, built: Manifest, subjects: list[str]) -> dict[str, Pin]:
     settings, pins = with_values(Settings(), built.settings), dict(built.tables)
-    spark_session(
-        input_bytes=sum(f.stat().st_size for f in table_files(output, "events", pins["events"]))
-    )
     for name in "visits", "events":
         pins[name] = _rewrite(output, name, pins[name], subjects)
     if settings.build.level == "patient":  # whose choice of tokens depends on every patient
@@ -115,13 +113,8 @@ def _tables_without(output: UPath, built: Manifest, subjects: list[str]) -> dict
 
 def _remove_from_vectors(output: UPath, subjects: list[str]) -> dict[str, Pin]:
     """The tables that `medcon embed` has written."""
-    pins = {}
-    for name in _vector_tables(output):
-        if any((output / name).glob("_delta_log/*.json")):
-            pin = newest_pin(output, name)
-            is_there = _find(output, name, pin, subjects)
-            pins[name] = _rewrite(output, name, pin, subjects) if is_there else pin
-    return pins
+    names = (n for n in _vector_tables(output) if any((output / n).glob("_delta_log/*.json")))
+    return {name: _rewrite(output, name, newest_pin(output, name), subjects) for name in names}
 
 
 def _erase_all_but(output: UPath, pins: dict[str, Pin]) -> None:
@@ -129,7 +122,6 @@ def _erase_all_but(output: UPath, pins: dict[str, Pin]) -> None:
     names = {"trajectories", "vocabulary", *MATRIX_OF.values(), *pins, *_vector_tables(output)}
     for name in names:
         erase_other_versions(output, name, pins.get(name))
-        remove_folder(output / f"{name}.parts")
     remove_folder(output / "checkpoints")
 
 
@@ -148,6 +140,19 @@ def _find(
 
 
 def _rewrite(output: UPath, name: str, pin: Pin, subjects: list[str]) -> Pin:
-    """Not a DELETE, whose condition Delta would keep in its log, ids and all."""
-    rows = read_table(spark_session(), output, name, pin)
-    return write_table(rows.where(~F.col("subject_id").isin(subjects)), output, name)
+    """Only the files that name them. Not a DELETE, whose condition Delta would log, ids and all."""
+    parts = table_parts(output, name, pin)
+    cleared = [_cleared(output, part, pa.array(subjects)) for part in parts]
+    if cleared == parts:
+        return pin
+    return commit_parts(output, name, table_schema(output, name, pin), cleared)
+
+
+def _cleared(output: UPath, part: Part, subjects: pa.Array) -> Part:
+    file = output / part.table / part.file
+    # A file's dictionary may list a patient who has no row in it.
+    ids = read_part(file, ["subject_id"], coded=["subject_id"])["subject_id"]
+    if not any(pc.is_in(chunk.dictionary, subjects).true_count for chunk in ids.chunks):
+        return part
+    rows = read_part(file)  # not coded, or the new file's dictionaries would keep their values
+    return write_part(output, part.table, rows.filter(~pc.field("subject_id").isin(subjects)))

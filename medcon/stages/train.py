@@ -10,7 +10,7 @@ from medcon.config.load import with_values
 from medcon.counts.pairs import MATRIX_OF
 from medcon.embeddings import Embeddings, store
 from medcon.errors import require
-from medcon.lake.lock import lock
+from medcon.lake.lock import lock_after
 from medcon.lake.manifest import Manifest, fingerprint, read_manifest
 from medcon.lake.tables import table_files
 from medcon.progress import log
@@ -22,8 +22,7 @@ from medcon.training.launch import is_chief, launch, outside_launcher
 
 
 def run(job: Job) -> None:
-    read_manifest(job.output, "count")  # before the lock makes a folder that was mistyped
-    with lock(job.output, shared=True):
+    with lock_after(job.output, "count", shared=True):
         stage = _Training(job)
         models = [model for model in dict.fromkeys(job.settings.models) if stage.is_needed(model)]
         # Workers take seconds to start, so they train all models in one go.

@@ -54,7 +54,7 @@ def train_models(
 
 def read_counts(files: Sequence[UPath], size: int, collective: Collective) -> Shard:
     """A worker owns the tokens whose training rows it reads, and is sent their validation rows."""
-    table = _read(files, rows.COLUMNS, collective)
+    table = _read(files, rows.SCHEMA.names, collective)
     train_ids, train = _split_matrix(table, "train", size)
     held_out_ids, held_out = _gathered(*_split_matrix(table, "validation", size), collective)
     del table

@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,11 @@ from medcon.counts import rows
 from medcon.counts.on_spark import count_pairs
 from medcon.counts.pairs import PairCounter
 from medcon.errors import MedconError
-from medcon.lake.delta import read_table
 from medcon.lake.manifest import read_manifest
+from medcon.lake.parts import read_part, write_part
 from medcon.lake.tables import read_arrow
 from medcon.stages import count
+from medcon.storage import locate
 
 
 def table(job, stage, name):
@@ -61,13 +63,18 @@ def test_cooccurrence_equals_a_brute_force_count(counted, split):
     )
 
 
-def test_counts_do_not_depend_on_the_number_of_partitions(spark, counted):
+def test_counts_do_not_depend_on_the_number_of_tasks(spark, counted, tmp_path):
     vocabulary, _ = count.read_vocabulary(counted.output, read_manifest(counted.output, "count"))
-    pin = read_manifest(counted.output, "build").tables["trajectories"]
-    scattered = read_table(spark, counted.output, "trajectories", pin).repartition(5)
-    again = count_pairs(
-        scattered, "window_pairs", PairCounter(vocabulary, Context(), 0), 3
-    ).toArrow()
+    folder, whole = locate(tmp_path), table(counted, "build", "trajectories")
+    files = [
+        folder
+        / "fifths"
+        / write_part(folder, "fifths", whole.take(np.arange(i, len(whole), 5))).file
+        for i in range(5)
+    ]
+    counter, write = PairCounter(vocabulary, Context(), 0), partial(write_part, folder)
+    parts = count_pairs(spark, [files[:2], files[2:]], ["window_pairs"], counter, 3, write)
+    again = pa.concat_tables(read_part(folder / part.table / part.file) for part in parts)
     stored = table(counted, "count", "window_pairs")
     order = [("split", "ascending"), ("token_id", "ascending")]
     assert again.sort_by(order).cast(pa.schema(stored.schema)).equals(stored.sort_by(order))
