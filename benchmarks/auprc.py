@@ -50,14 +50,14 @@ def skewed(choices: int, size: int, random: np.random.Generator) -> np.ndarray:
 
 def from_vectors(task: Task) -> float:
     """As the evaluation does it: the cosines are made block by block, and never held."""
-    (curve,) = Cosines(task.inputs, task.model).curves(task.codes, task.truth)
+    (curve,) = Cosines(task.inputs, task.model).curves(task.codes, [(0, task.truth)])
     return curve.areas()[1]
 
 
 def from_scores(truth: np.ndarray, scores: np.ndarray) -> float:
     curve = MicroCurve(scores[truth])
     for block in np.array_split(scores, 1 + len(scores) // SCORES_AT_ONCE):
-        curve.add(block.copy())
+        curve.add(np.sort(block, axis=None))
     return curve.areas()[1]
 
 
@@ -89,7 +89,7 @@ def main() -> None:
         f"{options.peer_stays:,} × {options.codes:,}",
         Task(options.peer_stays, options.codes),
     )
-    cosines = unit_rows(task.inputs.pool(task.model)[0]) @ task.codes.T
+    cosines = task.inputs.directions(task.model) @ task.codes.T
     same = task.truth.toarray(order="C").ravel(), cosines.ravel()
     ours = measure(size, "medcon", from_scores, *same)
     theirs = measure(size, "scikit-learn", average_precision_score, *same)

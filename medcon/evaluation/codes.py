@@ -21,12 +21,19 @@ from medcon.tokens import code_of, is_mapped, kind_of
 LENIENCES = {"1L": 1, "2L": 2, "3L": 3, "4L": 4, "exact": None}
 ALL_CODES = {"all_diagnoses": "DIA", "all_procedures": "PRO", "all_drugs": "MED"}
 ONE_CODE = {"main_diagnosis": "DIA", "next_procedure": "PRO", "next_drug": "MED"}
+_SETS = (
+    ["all_diagnoses", "main_diagnosis"],
+    ["all_procedures"],
+    ["all_drugs"],
+    ["next_procedure"],
+    ["next_drug"],
+)
 
 
 @dataclass(frozen=True, eq=False)
 class CodeQuestion:
     task: str
-    #: The start of each variant's setting.
+    #: The start of the setting, for each of the inputs' last variants.
     settings: tuple[str, ...]
     inputs: Prefixes
     #: Case by token: the right answers, for test and for training stays.
@@ -38,9 +45,11 @@ class CodeQuestion:
     obstacle: str = ""
 
 
-def code_questions(corpus: Corpus, most_cases: int, seed: int) -> Iterator[CodeQuestion]:
+def code_questions(corpus: Corpus, most_cases: int, seed: int) -> Iterator[list[CodeQuestion]]:
+    """In sets that share their inputs and their groups, and so their cosines."""
     groups = {kind: _groups(corpus.tokens, kind) for kind in ALL_CODES.values()}
-    for task, kind in (ALL_CODES | ONE_CODE).items():
+
+    def ask(task: str, kind: str) -> CodeQuestion:
         (_, training), (inputs, answers) = (
             _next_codes(stays, kind, most_cases, seed)
             if task.startswith("next")
@@ -49,43 +58,57 @@ def code_questions(corpus: Corpus, most_cases: int, seed: int) -> Iterator[CodeQ
         )
         settings = tuple(f"{share}/" for share in SHARES) if task in ALL_CODES else ("",)
         obstacle = _obstacle(corpus.test, kind, inputs, needs_times=task.startswith("next"))
-        yield CodeQuestion(task, settings, inputs, answers, training, groups[kind], obstacle)
+        return CodeQuestion(task, settings, inputs, answers, training, groups[kind], obstacle)
+
+    for tasks in _SETS:
+        yield [ask(task, (ALL_CODES | ONE_CODE)[task]) for task in tasks]
 
 
-def score_codes(question: CodeQuestion, contender: Embeddings) -> list[Score]:
+def score_codes(questions: Sequence[CodeQuestion], contender: Embeddings) -> list[Score]:
     """A group's score is the sum of its members' cosines, so its vector sums their directions."""
-    cosines, curves = Cosines(question.inputs, contender), {}
-    for lenience, groups, truth in _answerable(question):
-        curves[lenience] = cosines.curves(groups.T @ contender.unit_vectors, truth)
-    return _rows(question, contender.model, curves)
+    cosines, curves = Cosines(questions[0].inputs, contender), {}
+    for lenience, groups in questions[0].groups.items():
+        asked = {
+            (q.task, start + lenience): (variant, truth)
+            for q in questions
+            if (truth := _answerable(q, groups)) is not None
+            for variant, start in enumerate(q.settings, start=-len(q.settings))
+        }
+        if asked:
+            found = cosines.curves(groups.T @ contender.unit_vectors, list(asked.values()))
+            curves |= zip(asked, found, strict=True)
+    return [row for q in questions for row in _rows(q, contender.model, curves)]
 
 
-def score_frequency(question: CodeQuestion) -> list[Score]:
+def score_frequency(questions: Sequence[CodeQuestion]) -> list[Score]:
     """The control that ignores the patient: a group scores how often it was right in training."""
     curves = {}
-    for lenience, groups, truth in _answerable(question):
-        frequencies = np.diff(_truth(question.training_answers, groups).indptr).astype(np.float32)
-        curve = MicroCurve(np.repeat(frequencies, np.diff(truth.indptr)))
-        curve.add_repeated(frequencies, truth.shape[0])
-        curves[lenience] = [curve] * len(question.settings)
-    return _rows(question, FREQUENCY, curves)
+    for q, (lenience, groups) in product(questions, questions[0].groups.items()):
+        if (truth := _answerable(q, groups)) is not None:
+            frequencies = np.diff(_truth(q.training_answers, groups).indptr).astype(np.float32)
+            curve = MicroCurve(np.repeat(frequencies, np.diff(truth.indptr)))
+            curve.add_repeated(frequencies, truth.shape[0])
+            curves |= {(q.task, start + lenience): curve for start in q.settings}
+    return [row for q in questions for row in _rows(q, FREQUENCY, curves)]
 
 
-def _answerable(question: CodeQuestion) -> Iterator[tuple[str, csc_array, csc_array]]:
-    for lenience, groups in question.groups.items():
-        truth = _truth(question.answers, groups)
-        if not question.obstacle and 0 < truth.nnz < truth.shape[0] * truth.shape[1]:
-            yield lenience, groups, truth
+def _answerable(question: CodeQuestion, groups: csc_array) -> csc_array | None:
+    """The right answers, unless there is no wrong one or no right one."""
+    truth = _truth(question.answers, groups)
+    is_mixed = 0 < truth.nnz < truth.shape[0] * truth.shape[1]
+    return truth if is_mixed and not question.obstacle else None
 
 
-def _rows(question: CodeQuestion, model: str, curves: dict[str, list[MicroCurve]]) -> list[Score]:
+def _rows(
+    question: CodeQuestion, model: str, curves: dict[tuple[str, str], MicroCurve]
+) -> list[Score]:
+    """`curves` are by task and setting."""
     reason = question.obstacle or "at this lenience, no mapped code or every one is a right answer"
     rows: list[Score] = []
     metrics = "auroc", "auprc"
-    for lenience, (variant, start) in product(LENIENCES, enumerate(question.settings)):
+    for lenience, start in product(LENIENCES, question.settings):
         score = partial(Score, model, question.task, "paper", start + lenience)
-        if lenience in curves:
-            curve = curves[lenience][variant]
+        if curve := curves.get((question.task, start + lenience)):
             score = partial(score, n=len(question.inputs), positives=curve.positives)
             rows += map(score, metrics, curve.areas())
         else:
@@ -99,7 +122,7 @@ def _codes_of_stays(stays: Stays, kind: str, first_only: bool) -> tuple[Prefixes
     rows = np.flatnonzero(codes.lengths)
     inputs, codes = shares_of_stays(stays, without=kind).take(rows), codes.take(rows)
     if first_only:
-        inputs, codes = inputs.variant(-1), codes.keep(codes.positions == 0)
+        codes = codes.keep(codes.positions == 0)
     return inputs, _indicator(codes.rows, codes.ids, (len(rows), len(codes.tokens)))
 
 

@@ -4,6 +4,7 @@ A stay's vector is a weighted sum of its tokens' vectors, so its product with a 
 of their products. That takes about a hundred additions for all five P, not 5 x 512 multiplications.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -12,12 +13,16 @@ from scipy.sparse import csc_array
 from medcon.embeddings import Embeddings
 from medcon.evaluation.micro import MicroCurve
 from medcon.evaluation.prefixes import Prefixes, inverse_frequencies, reciprocal
+from medcon.evaluation.row_sums import STRIP
 
 #: Codes scored at a time. Their products with the tokens then stay in the processor's cache.
-_CODES_AT_ONCE = 128
+_CODES_AT_ONCE = STRIP
 _CASES_AT_ONCE = 4096
 #: Up to this many token-by-code products are kept between the two passes, and not made again.
 _PRODUCTS_KEPT = 80_000_000
+
+#: A variant of the inputs, and the right answers, case by target.
+Asked = tuple[int, csc_array]
 
 
 class Cosines:
@@ -32,8 +37,8 @@ class Cosines:
         squares = np.hstack([np.einsum("vij,vij->vi", part, part) for part in sums])
         self._scales = reciprocal(np.sqrt(squares))
 
-    def curves(self, targets: np.ndarray, truth: csc_array) -> list[MicroCurve]:
-        """A curve for each variant of the inputs. `truth` is case by target."""
+    def curves(self, targets: np.ndarray, asked: Sequence[Asked]) -> list[MicroCurve]:
+        """A curve for each that is asked. Those of one variant share its scores and their sort."""
 
         def multiply(first: int) -> np.ndarray:
             return self._vectors @ targets[first : first + _CODES_AT_ONCE].T
@@ -42,21 +47,24 @@ class Cosines:
         products = cache(multiply) if fits else multiply
         firsts = range(0, len(targets), _CODES_AT_ONCE)
         memory = np.empty(self._scales.size * min(len(targets), _CODES_AT_ONCE), np.float32)
-        positives = [
-            self._of_positives(products(first), truth[:, first : first + _CODES_AT_ONCE], memory)
-            for first in firsts
-        ]
-        curves = [MicroCurve(scores) for scores in np.hstack(positives)]
+        positives = [self._of_positives(products(first), first, asked, memory) for first in firsts]
+        curves = [MicroCurve(np.concatenate(parts)) for parts in zip(*positives, strict=True)]
         for first in firsts:
             block = self._inputs.sums(products(first), self._scales, memory)
-            for curve, scores in zip(curves, block, strict=True):
-                curve.add(scores)
+            ascending = block.reshape(len(block), -1)
+            ascending.sort()
+            for curve, (variant, _) in zip(curves, asked, strict=True):
+                curve.add(ascending[variant])
         return curves
 
     def _of_positives(
-        self, products: np.ndarray, truth: csc_array, memory: np.ndarray
-    ) -> np.ndarray:
-        cases, columns = truth.nonzero()
-        asked, rows = np.unique(cases, return_inverse=True)
-        scores = self._inputs.take(asked).sums(products, self._scales[:, asked], memory)
-        return scores[:, rows, columns]
+        self, products: np.ndarray, first: int, asked: Sequence[Asked], memory: np.ndarray
+    ) -> list[np.ndarray]:
+        """Among the targets from `first` on, which `products` is for."""
+        cells = [truth[:, first : first + _CODES_AT_ONCE].tocoo() for _, truth in asked]
+        needed = np.zeros(len(self._inputs), bool)
+        for cell in cells:
+            needed[cell.row] = True
+        scores = self._inputs.take(needed).sums(products, self._scales[:, needed], memory)
+        places = np.cumsum(needed) - 1
+        return [scores[v, places[c.row], c.col] for (v, _), c in zip(asked, cells, strict=True)]

@@ -47,6 +47,6 @@ def stay_map(question: Question, contender: Embeddings, iterations: int, seed: i
     needs(size >= SMALL_CELL, f"fewer than {SMALL_CELL} test stays with the outcome, or without it")
     random = np.random.default_rng(seed)
     cases = np.concatenate([random.choice(side, size, replace=False) for side in sides])
-    stays = question.test.inputs.take(cases).variant(-1).pool(contender)[0]
+    stays = question.test.inputs.take(cases).directions(contender)
     vectors = unit_rows(np.vstack([stays, outcome_vectors(question, contender)]))
     return StayMap(*np.split(tsne(vectors, iterations, seed).points, [size, 2 * size]))

@@ -17,12 +17,10 @@ class MicroCurve:
         self._total = 0
         self.positives = len(positive_scores)
 
-    def add(self, block: np.ndarray) -> None:
-        """Count a block of scores, positives included. The block is sorted in place."""
-        scores = block.reshape(-1)
-        scores.sort()
-        _count_ranks(scores, self._thresholds, self._below, self._up_to)
-        self._total += len(scores)
+    def add(self, ascending: np.ndarray) -> None:
+        """Count a sorted block of scores, positives included."""
+        _count_ranks(ascending, self._thresholds, self._below, self._up_to)
+        self._total += len(ascending)
 
     def add_repeated(self, row: np.ndarray, times: int) -> None:
         """Count one row of scores as if it had been added many times."""

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from medcon.embeddings import Embeddings
 from medcon.embeddings.vectors import unit_rows
 from medcon.evaluation.corpus import Corpus, Stays
-from medcon.evaluation.prefixes import Prefixes
-from medcon.evaluation.probe import Features, Probe, fit_probe
+from medcon.evaluation.log_loss import Features
+from medcon.evaluation.prefixes import Prefixes, inverse_frequencies, reciprocal
+from medcon.evaluation.probe import Probe, fit_probe
 from medcon.evaluation.scores import AGE_SEX, FREQUENCY, TOKEN_COUNTS
 from medcon.tokens import OUTCOMES
 
@@ -26,6 +28,11 @@ class Cases:
     rows: np.ndarray
     inputs: Prefixes
     labels: np.ndarray
+
+    @cached_property
+    def counts(self) -> csr_array:
+        """Case by token, for the last variant of the inputs."""
+        return self.inputs.counts(len(self.stays.sequences.tokens))
 
 
 #: Makes the features of some cases, for one variant of their inputs.
@@ -77,7 +84,7 @@ def by_cosine(question: Question, contender: Embeddings) -> np.ndarray:
     """[variant, case]: d_neg / (d_neg + d_pos), with d = 1 - the cosine to an outcome's vector."""
     outcomes, scores = unit_rows(outcome_vectors(question, contender)), []
     for variant in range(len(question.settings)):
-        stays = unit_rows(question.test.inputs.variant(variant).pool(contender)[0])
+        stays = question.test.inputs.variant(variant).directions(contender)
         positive, negative = 1 - np.einsum("ij,kj->ki", stays, outcomes).astype(np.float64)
         scores.append(negative / np.maximum(negative + positive, 1e-12))
     return np.array(scores)
@@ -89,9 +96,11 @@ def outcome_vectors(question: Question, contender: Embeddings) -> np.ndarray:
         vectors, counts = contender.lookup(OUTCOMES[question.task])
         if counts.all():
             return vectors
-    stays, labels = question.train.inputs.variant(-1).pool(contender)[0], question.train.labels
+    counts, labels = question.train.counts, question.train.labels
     sides = np.array([labels / labels.sum(), ~labels / (~labels).sum()], np.float32)
-    return sides @ stays
+    # A mean of weighted means is one weighted sum of the tokens, so no stay needs its vector.
+    weights = inverse_frequencies(contender)
+    return (sides * reciprocal(counts @ weights)) @ counts * weights @ contender.vectors
 
 
 def by_probe(question: Question, contender: Embeddings) -> np.ndarray:
@@ -134,15 +143,15 @@ def _risks(question: Question, choices: Sequence[FeaturesOf], variant: int) -> n
 
 
 def _pooled(contender: Embeddings, cases: Cases, variant: int) -> Features:
-    vectors = unit_rows(cases.inputs.variant(variant).pool(contender)[0])
+    vectors = cases.inputs.variant(variant).directions(contender)
     vectors *= np.sqrt(contender.dim)
     return vectors
 
 
 def _log_counts(cases: Cases, variant: int) -> Features:
-    counts = cases.inputs.variant(variant).counts(len(cases.stays.sequences.tokens))
-    counts.data = np.log1p(counts.data)
-    return counts
+    is_last = variant == len(cases.inputs.ends) - 1
+    counts = (cases if is_last else replace(cases, inputs=cases.inputs.variant(variant))).counts
+    return csr_array((np.log1p(counts.data), counts.indices, counts.indptr), counts.shape)
 
 
 def _age_and_sex(cases: Cases, variant: int) -> Features:

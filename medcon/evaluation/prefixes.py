@@ -12,6 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from medcon.embeddings import Embeddings
+from medcon.evaluation.row_sums import prefix_sums
+from medcon.sequences import narrowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +44,21 @@ class Prefixes:
         if scales is None:
             scales = np.ones(self.ends.shape, np.float32)
         out = np.ndarray((*self.ends.shape, table.shape[1]), np.float32, memory)
-        table, scales = (np.ascontiguousarray(array, np.float32) for array in (table, scales))
-        _running_sums(self.ids, self.starts, self.ends, table, scales, out)
+        ids, scales = np.ascontiguousarray(self.ids), np.ascontiguousarray(scales, np.float32)
+        prefix_sums(ids, self.starts, self.ends, table, scales, out)
         return out
 
-    def pool(self, embeddings: Embeddings) -> np.ndarray:
-        """[variant, case, dimension]: the mean of the vectors, weighted by 1 / training count."""
-        weights = inverse_frequencies(embeddings)[:, None]
-        totals = self.sums(weights)[..., 0]
-        return self.sums(weights * embeddings.vectors, reciprocal(totals))
+    def directions(self, embeddings: Embeddings) -> np.ndarray:
+        """For the last variant: the mean vector, weighted by 1 / training count, at length 1."""
+        weighted = inverse_frequencies(embeddings)[:, None] * embeddings.vectors
+        sums = self.variant(-1).sums(weighted)[0]
+        sums *= reciprocal(np.sqrt(np.einsum("ij,ij->i", sums, sums)))[:, None]
+        return sums
 
     def counts(self, vocabulary_size: int) -> csr_array:
         """A case-by-token matrix of counts, for the last variant."""
-        parts = _running_counts(self.ids, self.starts, self.ends[-1], vocabulary_size)
-        return csr_array(parts, shape=(len(self), vocabulary_size))
+        *cells, offsets = _running_counts(self.ids, self.starts, self.ends[-1], vocabulary_size)
+        return csr_array((*cells, narrowed(offsets)), shape=(len(self), vocabulary_size))
 
 
 def inverse_frequencies(embeddings: Embeddings) -> np.ndarray:
@@ -65,40 +68,6 @@ def inverse_frequencies(embeddings: Embeddings) -> np.ndarray:
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-
-
-@numba.njit(cache=True, nogil=True)
-def _running_sums(
-    ids: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    table: np.ndarray,
-    scales: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    # Tokens are always added in order, so a prefix gets the same bits in any set of cases.
-    width = table.shape[1]
-    total = np.zeros(width, np.float32)
-    start = reached = -1
-    for case in range(len(starts)):
-        for variant in range(len(ends)):
-            end = ends[variant, case]
-            if starts[case] != start or end < reached:
-                start = reached = starts[case]
-                total[:] = 0
-            while reached + 4 <= end:  # four tokens a pass, as storing `total` is the main cost
-                a, b, c, d = ids[reached], ids[reached + 1], ids[reached + 2], ids[reached + 3]
-                for j in range(width):
-                    total[j] = total[j] + table[a, j] + table[b, j] + table[c, j] + table[d, j]
-                reached += 4
-            for position in range(reached, end):
-                token = ids[position]
-                for j in range(width):
-                    total[j] += table[token, j]
-            reached = end
-            scale = scales[variant, case]
-            for j in range(width):
-                out[variant, case, j] = total[j] * scale
 
 
 @numba.njit(cache=True, nogil=True)

@@ -5,14 +5,13 @@ so L-BFGS works on axes scaled by the loss's curvature, where it needs about ten
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-Features: TypeAlias = np.ndarray | sparse.csr_array
+from medcon.evaluation.log_loss import Features, log_loss, logits_and_slopes
 
 #: The weight of ½‖w‖² beside the summed loss (scikit-learn's 1/C), strongest first.
 _PENALTIES = np.logspace(4, -1, 11)
@@ -44,7 +43,7 @@ def fit_probe(
     best, lowest = regression.fit(_PENALTIES[0]), np.inf
     for penalty in _PENALTIES:
         probe = regression.fit(penalty)
-        loss = _log_loss(probe.logits(held_out), held_out_labels)
+        loss = log_loss(probe.logits(held_out), held_out_labels)
         if loss > lowest:
             break
         best, lowest = probe, loss
@@ -56,7 +55,7 @@ class Regression:
 
     def __init__(self, features: Features, labels: np.ndarray) -> None:
         self._features, self._labels = features, labels.astype(np.float64)
-        self._means = np.asarray(features.mean(axis=0), np.float64)
+        self._means = np.float64(np.ones(len(labels), np.float32) @ features) / len(labels)
         self._axes, variances = _principal_axes(features, self._means)
         rate = self._labels.mean()
         # The intercept is the last coefficient. Its feature is constant, with a square of 1.
@@ -83,10 +82,11 @@ class Regression:
 
     def _loss(self, coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         probe = self._probe(coefficients)
-        logits = self._features @ probe.weights + np.float64(probe.intercept)
-        errors = expit(logits) - self._labels
-        by_feature = self._features.T @ errors.astype(np.float32) - self._means * errors.sum()
-        return _log_loss(logits, self._labels), np.append(self._axes.T @ by_feature, errors.sum())
+        logits, slopes = logits_and_slopes(
+            self._features, probe.weights, probe.intercept, self._labels
+        )
+        slopes[:-1] = self._axes.T @ (slopes[:-1] - self._means * slopes[-1])
+        return log_loss(logits, self._labels), slopes
 
 
 def _principal_axes(features: Features, means: np.ndarray) -> tuple[Features, np.ndarray]:
@@ -95,11 +95,7 @@ def _principal_axes(features: Features, means: np.ndarray) -> tuple[Features, np
         covariance = features.T @ features / len(features) - np.outer(means, means)
         variances, axes = np.linalg.eigh(covariance)
     else:  # too wide to rotate
-        variances = features.multiply(features).mean(axis=0) - means**2
+        squares = np.bincount(features.indices, features.data**2, len(means))
+        variances = squares / features.shape[0] - means**2
         axes = sparse.eye_array(len(means), format="csr")
     return axes, np.maximum(variances, 0)
-
-
-def _log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
-    softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-    return float(softplus.sum() - logits @ labels)

@@ -1,6 +1,7 @@
 """The `prospective` protocol: outcomes predicted from what was known at the time."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,18 +42,23 @@ class Histories:
         rows = stays.sequences.rows
         known_at = np.where(np.isnat(stays.known_at), stays.column("end")[rows], stays.known_at)
         dated = ~np.isnat(known_at)
-        self._instants, ranks = np.unique(known_at[dated], return_inverse=True)
-        keys = self._key(stays.patients[rows[dated]], ranks)
-        order = np.argsort(keys, kind="stable")
-        self._keys, self._ids = keys[order], stays.sequences.ids[dated][order]
+        self._times, self._ids = _ticks(known_at[dated]), stays.sequences.ids[dated]
+        patients = np.arange(stays.patient_count + 1)
+        self._offsets = np.searchsorted(stays.patients[rows[dated]], patients)
+        # Patient by patient: short, nearly sorted runs are far quicker than one long sort.
+        for first, last in pairwise(self._offsets.tolist()):
+            order = first + self._times[first:last].argsort(kind="stable")
+            self._times[first:last], self._ids[first:last] = self._times[order], self._ids[order]
 
     def known_by(self, patients: np.ndarray, times: np.ndarray) -> Prefixes:
-        later = np.searchsorted(self._instants, times, side="right")
-        starts, ends = (np.searchsorted(self._keys, self._key(patients, r)) for r in (0, later))
-        return Prefixes(self._ids, starts, ends[None])
+        starts, limits = self._offsets[patients], self._offsets[patients + 1]
+        spans = zip(starts.tolist(), limits.tolist(), _ticks(times), strict=True)
+        known = (self._times[first:last].searchsorted(now, "right") for first, last, now in spans)
+        return Prefixes(self._ids, starts, starts[None] + np.fromiter(known, np.int64))
 
-    def _key(self, patients: np.ndarray, ranks: np.ndarray | int) -> np.ndarray:
-        return patients.astype(np.int64) * len(self._instants) + ranks
+
+def _ticks(times: np.ndarray) -> np.ndarray:
+    return times.astype("datetime64[us]", copy=False).view(np.int64)
 
 
 def _open_cases(stays: Stays, histories: Histories, outcome: str, moment: str) -> Cases:

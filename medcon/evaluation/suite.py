@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 from joblib import cpu_count
@@ -55,15 +55,18 @@ def evaluate(
     corpus: Corpus, contenders: Sequence[Embeddings], knowledge: Knowledge, settings: Settings
 ) -> Results:
     results = Results([score for c in contenders for score in score_coverage(c, corpus)])
-    work = [
-        *_outcome_work(corpus, contenders, settings),
-        *_code_work(corpus, contenders, settings),
-        *_intrinsic_work(corpus, contenders, knowledge, settings),
-    ]
+    work = chain(
+        _outcome_work(corpus, contenders, settings),
+        _code_work(corpus, contenders, settings),
+        _intrinsic_work(corpus, contenders, knowledge, settings),
+    )
     # The kernels release the GIL. One BLAS thread each also makes the results independent of cores.
     with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
-        for part in bar(pool.map(lambda piece: piece(), work), "Evaluating", len(work)):
-            results.add(part)
+        try:
+            for piece in bar(list(map(pool.submit, work)), "Evaluating"):
+                results.add(piece.result())
+        finally:  # so that an interruption does not wait for all the work
+            pool.shutdown(cancel_futures=True)
     return results
 
 
@@ -82,10 +85,10 @@ def _outcome_work(
 def _code_work(
     corpus: Corpus, contenders: Sequence[Embeddings], settings: Settings
 ) -> Iterator[Work]:
-    for question in codes.code_questions(corpus, settings.evaluate.next_code_cases, settings.seed):
+    for questions in codes.code_questions(corpus, settings.evaluate.next_code_cases, settings.seed):
         for contender in contenders:
-            yield partial(_scores_of, codes.score_codes, question, contender)
-        yield partial(_scores_of, codes.score_frequency, question)
+            yield partial(_scores_of, codes.score_codes, questions, contender)
+        yield partial(_scores_of, codes.score_frequency, questions)
 
 
 def _intrinsic_work(

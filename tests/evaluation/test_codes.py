@@ -30,6 +30,10 @@ def cases_of(ward, split, ask):
     return zip(*(case for stay in stays for case in ask(stay)), strict=True)
 
 
+def by_task(sets):
+    return {question.task: questions for questions in sets for question in questions}
+
+
 def truth_of(answers, groups):
     return np.array([[bool(set(right) & set(group)) for group in groups] for right in answers])
 
@@ -38,9 +42,9 @@ def truth_of(answers, groups):
 def test_scores_equal_a_dense_computation(ward, noise, monkeypatch, task, start, kind):
     monkeypatch.setattr(cosines, "_CODES_AT_ONCE", 3)
     corpus = ward.corpus()
-    model, questions = noise(corpus), {q.task: q for q in code_questions(corpus, 10_000, 0)}
+    model, questions = noise(corpus), by_task(code_questions(corpus, 10_000, 0))
     rows = score_codes(questions[task], model) + score_frequency(questions[task])
-    found = {(row.model, row.setting, row.metric): row.value for row in rows}
+    found = {(row.model, row.setting, row.metric): row.value for row in rows if row.task == task}
     inputs, answers = cases_of(ward, "test", TASKS[task, start, kind])
     _, training_answers = cases_of(ward, "train", TASKS[task, start, kind])
     for lenience, length in LENGTHS.items():
@@ -75,5 +79,5 @@ def test_tasks_that_the_data_cannot_answer_say_why(hospital, noise):
 
 
 def test_next_code_cases_are_capped(ward):
-    questions = {q.task: q for q in code_questions(ward.corpus(), 40, 0)}
-    assert len(questions["next_drug"].inputs) == 40
+    questions = by_task(code_questions(ward.corpus(), 40, 0))
+    assert len(questions["next_drug"][0].inputs) == 40

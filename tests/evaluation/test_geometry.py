@@ -10,11 +10,12 @@ from sklearn.preprocessing import normalize
 
 from medcon.embeddings import Embeddings
 from medcon.evaluation.clusters import NOISE, agreement, flat_clusters
+from medcon.evaluation.forces import gradient
 from medcon.evaluation.known_pairs import pair_power
 from medcon.evaluation.neighbours import neighbour_precision
 from medcon.evaluation.rate_reduction import coding_rate, main_classes, rate_reduction
 from medcon.evaluation.scores import NotComputable
-from medcon.evaluation.tsne import exact_gradient, tsne
+from medcon.evaluation.tsne import tsne
 
 
 def on_circle(degrees):
@@ -70,15 +71,21 @@ def test_points_without_structure_are_all_noise():
     assert (flat_clusters(np.eye(30), 3).labels == NOISE).all()
 
 
-def test_the_tsne_gradient_equals_autograds():
+@pytest.mark.parametrize(
+    ("size", "spread", "tolerance"), [(30, 1, 1e-5), (1500, 0.01, 0.02), (1500, 30, 0.02)]
+)
+def test_the_tsne_gradient_is_autograds_within_the_approximation(size, spread, tolerance):
     random = np.random.default_rng(0)
-    p = np.triu(random.random((40, 40)) * (random.random((40, 40)) < 0.3), 1)
+    p = np.triu(random.random((size, size)) * (random.random((size, size)) < 0.3), 1)
     p = (p + p.T) / (2 * p.sum())
-    points = torch.tensor(random.standard_normal((40, 2)), requires_grad=True)
+    points = torch.tensor(spread * random.standard_normal((size, 2)), requires_grad=True)
     w = 1 / (1 + ((points[:, None] - points) ** 2).sum(-1))
-    (-(torch.tensor(p) * torch.log(w / (w.sum() - 40))).sum()).backward()
-    _, gradient = exact_gradient(points.detach().numpy(), csr_matrix(p))
-    np.testing.assert_allclose(4 * gradient, points.grad, atol=1e-6)
+    (attraction,) = torch.autograd.grad(
+        (torch.tensor(p) * -w.log()).sum(), points, retain_graph=True
+    )
+    (repulsion,) = torch.autograd.grad((w.sum() - size).log(), points)
+    error = 4 * gradient(points.detach().numpy(), csr_matrix(p)) - (attraction + repulsion).numpy()
+    assert np.linalg.norm(error) < tolerance * np.linalg.norm(repulsion)
 
 
 def test_tsne_keeps_neighbours_together_and_repeats():

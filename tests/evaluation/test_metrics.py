@@ -34,7 +34,7 @@ def test_micro_areas_equal_scikit_learns_in_any_blocks(pairs, blocks):
     labels, scores = unpack(pairs)
     curve = MicroCurve(scores[labels])
     for block in np.array_split(scores.copy(), blocks):
-        curve.add(block)
+        curve.add(np.sort(block, axis=None))
     assert list(curve.areas()) == reference(labels, scores)
 
 
@@ -42,7 +42,7 @@ def test_micro_areas_on_sparse_positives_and_on_a_repeated_row():
     random = np.random.default_rng(0)
     labels, scores = random.random((300, 200)) < 0.01, random.random((300, 200), np.float32)
     curve, same = MicroCurve(scores[labels]), np.tile(scores[0], (300, 1))
-    curve.add(scores.copy())
+    curve.add(np.sort(scores, axis=None))
     assert list(curve.areas()) == reference(labels.ravel(), scores.ravel())
     curve = MicroCurve(same[labels])
     curve.add_repeated(same[0], 300)

@@ -5,14 +5,12 @@ so all fits to one X share that quadratic bound: each step is two matrix product
 and a coordinate descent on the bound, with Nesterov's momentum.
 """
 
-from typing import TypeAlias
-
 import numba
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-Features: TypeAlias = np.ndarray | sparse.csr_array
+from medcon.evaluation.log_loss import Features
 
 FOLDS = 5
 #: The penalties tried, as shares of the weakest one that leaves every weight at zero.

@@ -11,7 +11,8 @@ import numpy as np
 from medcon.embeddings.vectors import unit_rows
 from medcon.evaluation.bootstrap import PatientBootstrap
 from medcon.evaluation.disease.histories import Cases
-from medcon.evaluation.disease.lasso import FOLDS, Features, Lasso, logits_of
+from medcon.evaluation.disease.lasso import FOLDS, Lasso, logits_of
+from medcon.evaluation.log_loss import Features
 from medcon.evaluation.metrics import auroc
 from medcon.evaluation.scores import SMALL_CELL
 
