@@ -87,7 +87,8 @@ def _deaths(rows: Rows) -> None:
 def _visits(rows: Rows) -> None:
     start, end = (times_of(moment(rows, name)) for name in ("visit_start", "visit_end"))
     end = np.where(holds(rows.id("visit_type_concept_id"), omop_ids.STILL_PATIENT), NO_TIME, end)
-    lasted = end - day_end(start) >= DAY  # by dates alone, one night may be a few minutes
+    # By dates alone, one night may be a few minutes.
+    lasted = end - np.where(is_midnight(end), day_end(start), start) >= DAY
     concept = rows.id("visit_concept_id")
     stayed = holds(concept, *omop_ids.AT_HOSPITAL) & lasted
     died = holds(rows.id("discharged_to_concept_id"), omop_ids.PATIENT_DIED)

@@ -26,7 +26,6 @@ from medcon.trajectories.visits import (
     KEY,
     add_demographics,
     add_unlisted,
-    discharges,
     find_visits,
     mend_spans,
     span_of_events,
@@ -60,7 +59,7 @@ class Assembly:
 
     def _tables(self, bucket: Bucket, tally: Tally) -> dict[str, pa.RecordBatch]:
         visits, events, visit = self._link(bucket, tally)
-        known_at = known_times(events, discharges(visits)[visit])
+        known_at = known_times(events, times_of(visits["end"])[visit])
         visits = self._describe(bucket, visits, (visit, times_of(events["time"]), known_at), tally)
         standing = holds(events["kind"], "DEM") & truth(events["time"].is_null())
         known_at[standing] = times_of(visits["start"])[visit[standing]]

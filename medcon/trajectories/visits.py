@@ -27,12 +27,6 @@ def mend_spans(visits: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     )
 
 
-def discharges(visits: pd.DataFrame) -> np.ndarray:
-    """When each visit is surely over: one that has only dates, at the end of its last day."""
-    end = times_of(visits["end"])
-    return np.where(is_midnight(times_of(visits["start"])), day_end(end), end)
-
-
 def find_visits(visits: pd.DataFrame, events: pa.RecordBatch) -> np.ndarray:
     """Each event's row in `visits`: the one that it names, or else the one that holds its time."""
     found = _find_by_key(visits, events["subject_id"], events["visit_id"])
@@ -135,7 +129,9 @@ def _spans(visits: pd.DataFrame, subjects: pd.Index) -> pd.DataFrame:
     """From the emergency department to discharge, in order, on one axis for all the patients."""
     visits = visits[visits["subject_id"].isin(subjects)].dropna(subset=["start", "end"])
     patients = subjects.get_indexer(visits["subject_id"])
-    begin, end = np.fmin(times_of(visits["start"]), times_of(visits["arrival"])), discharges(visits)
+    start, end = times_of(visits["start"]), times_of(visits["end"])
+    begin = np.fmin(start, times_of(visits["arrival"]))
+    end = np.where(is_midnight(start), day_end(end), end)
     spans = {"begin": _moment(patients, begin), "end": _moment(patients, end)}
     return visits[["visit_id"]].assign(**spans).sort_values(["begin", "visit_id"])
 

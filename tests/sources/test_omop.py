@@ -74,7 +74,8 @@ def test_only_inpatient_visits_have_outcomes(build):
     assert built.tokens(10) == ["DEM_F", "DEM_BLACK", "DEM_MIDDLE"]
     assert built.tokens(11, "LBL") == ["LBL_DEAD", "LBL_AWAY", "LBL_LONG"]
     (known_at,) = (it["known_at"] for it in built.events if it["token"] == "DIA_I509")
-    assert known_at == datetime(2020, 2, 12, 23, 59, 59)
+    # No later, or the prediction of readmission at discharge would not see it.
+    assert known_at == built.visit(11)["end"] == datetime(2020, 2, 12)
 
 
 def visits(*rows):
