@@ -5,6 +5,7 @@ when either end dies the other sees it close. Horovod's own launcher is not used
 every interface, and reports a failure as an exit code alone.
 """
 
+import gc
 import os
 import signal
 import subprocess
@@ -145,6 +146,7 @@ def _meeting_point(task: Task, workers: int) -> Iterator[tuple[Task, dict[str, s
 def _serve(driver: Connection) -> None:
     """A child's whole life. It stays after reporting, so that its peers do not lose contact."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+    gc.set_threshold(100_000)  # or importing torch would search its objects over and over
     message = driver.recv_bytes()
     watcher = threading.Thread(target=_exit_with, args=(driver,))
     watcher.start()
