@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from medcon.errors import MedconError
     from medcon.training.in_memory import fit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Embeddings", "MedconError", "fit", "load"]
 
 _HOMES = {

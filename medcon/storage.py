@@ -45,6 +45,10 @@ def spark_uri(path: UPath) -> str:
     return path.path if is_volume else f"file://{path.path}"
 
 
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
 def write_atomically(path: UPath, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     if not is_local(path):
@@ -67,7 +71,7 @@ def _prepare_s3() -> None:
     require(find_spec("s3fs"), "S3 needs more packages and jars: run `medcon setup --s3`.")
     # Spark writes behind s3fs's back, so a remembered listing would be out of date.
     fsspec.config.conf.setdefault("s3", {}).setdefault("use_listings_cache", False)
-    if os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://"):
+    if (s3_endpoint() or "").startswith("http://"):
         os.environ.setdefault("AWS_ALLOW_HTTP", "true")
 
 

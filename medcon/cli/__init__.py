@@ -1,6 +1,8 @@
 """The `medcon` command. Each handler imports what it needs, so that start-up stays quick."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +17,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> None:
     options = make_parser().parse_args(arguments)
     show_progress()
+    _collect_garbage_seldom()
     try:
         options.handler(options)
     except BrokenPipeError:  # as in `medcon compare A B | head`
@@ -25,6 +28,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("medcon: interrupted; the same command carries on from here", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+def _collect_garbage_seldom() -> None:
+    """torch and MLflow import a million objects, which Python would search again and again."""
+    gc.set_threshold(100_000, 50, 50)
+    atexit.register(gc.freeze)
 
 
 def make_parser() -> argparse.ArgumentParser:

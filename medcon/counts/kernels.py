@@ -204,3 +204,16 @@ def join_triangles(lower: Csr, flipped_upper: Csr, out: Csr) -> None:
             if row != token:
                 columns[cursors[row]], values[cursors[row]] = token, cells[entry]
                 cursors[row] += 1
+
+
+@_compiled
+def add_rows(partials: Csr, order: np.ndarray, groups: np.ndarray, size: int, out: Csr) -> None:
+    """Row i of `out` is the sum of the partial rows `order[groups[i]:groups[i + 1]]`."""
+    offsets, tokens, cells = partials
+    starts, columns, values = out
+    sums = np.zeros(size + 32, np.float64)
+    for row in range(len(groups) - 1):
+        for partial in order[groups[row] : groups[row + 1]]:
+            for entry in range(np.uint64(offsets[partial]), np.uint64(offsets[partial + 1])):
+                sums[np.uint32(tokens[entry])] += cells[entry]
+        starts[row + 1] = _drain(sums, size - 1, columns, values, starts[row])

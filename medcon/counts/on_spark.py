@@ -94,5 +94,5 @@ def _count(
 def _sum_and_write(size: int, write: Write, batches: Batches) -> Iterator[pa.RecordBatch]:
     partials = pa.Table.from_batches(batches, rows.PARTIAL_SCHEMA)
     for matrix in partials["matrix"].unique().to_pylist():
-        summed = rows.sum_partial_rows(partials.filter(pc.field("matrix") == matrix), size)
+        summed = rows.sum_partial_rows(partials, matrix, size)
         yield pa.RecordBatch.from_pylist([write(matrix, summed)._asdict()], PART_SCHEMA)

@@ -29,6 +29,9 @@ _SETS = (
     ["next_drug"],
 )
 
+#: By task and setting.
+_Curves = dict[tuple[str, str], MicroCurve]
+
 
 @dataclass(frozen=True, eq=False)
 class CodeQuestion:
@@ -66,7 +69,8 @@ def code_questions(corpus: Corpus, most_cases: int, seed: int) -> Iterator[list[
 
 def score_codes(questions: Sequence[CodeQuestion], contender: Embeddings) -> list[Score]:
     """A group's score is the sum of its members' cosines, so its vector sums their directions."""
-    cosines, curves = Cosines(questions[0].inputs, contender), {}
+    cosines = Cosines(questions[0].inputs, contender)
+    curves: _Curves = {}
     for lenience, groups in questions[0].groups.items():
         asked = {
             (q.task, start + lenience): (variant, truth)
@@ -82,7 +86,7 @@ def score_codes(questions: Sequence[CodeQuestion], contender: Embeddings) -> lis
 
 def score_frequency(questions: Sequence[CodeQuestion]) -> list[Score]:
     """The control that ignores the patient: a group scores how often it was right in training."""
-    curves = {}
+    curves: _Curves = {}
     for q, (lenience, groups) in product(questions, questions[0].groups.items()):
         if (truth := _answerable(q, groups)) is not None:
             frequencies = np.diff(_truth(q.training_answers, groups).indptr).astype(np.float32)
@@ -99,10 +103,7 @@ def _answerable(question: CodeQuestion, groups: csc_array) -> csc_array | None:
     return truth if is_mixed and not question.obstacle else None
 
 
-def _rows(
-    question: CodeQuestion, model: str, curves: dict[tuple[str, str], MicroCurve]
-) -> list[Score]:
-    """`curves` are by task and setting."""
+def _rows(question: CodeQuestion, model: str, curves: _Curves) -> list[Score]:
     reason = question.obstacle or "at this lenience, no mapped code or every one is a right answer"
     rows: list[Score] = []
     metrics = "auroc", "auprc"

@@ -50,7 +50,7 @@ def _dense(
             product += rows[i, j] * weights[j]
         logits[i] += product
         error = _error(logits[i], labels[i])
-        total += error
+        total += float(error)
         for j in range(len(weights)):
             slopes[j] += error * rows[i, j]
     return total
@@ -73,7 +73,7 @@ def _sparse(
             product += values[cell] * weights[np.uint32(columns[cell])]
         logits[i] += product
         error = _error(logits[i], labels[i])
-        total += error
+        total += float(error)
         for cell in range(first, last):
             slopes[np.uint32(columns[cell])] += error * values[cell]
     return total

@@ -55,7 +55,7 @@ class Regression:
 
     def __init__(self, features: Features, labels: np.ndarray) -> None:
         self._features, self._labels = features, labels.astype(np.float64)
-        self._means = np.float64(np.ones(len(labels), np.float32) @ features) / len(labels)
+        self._means = (np.ones(len(labels), np.float32) @ features).astype(float) / len(labels)
         self._axes, variances = _principal_axes(features, self._means)
         rate = self._labels.mean()
         # The intercept is the last coefficient. Its feature is constant, with a square of 1.

@@ -6,16 +6,25 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 from deltalake import DeltaTable, Schema
-from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+from deltalake.transaction import (
+    AddAction,
+    PostCommitHookProperties,
+    RemoveAction,
+    create_table_with_add_actions,
+)
 from upath import UPath
 
 from medcon.lake.manifest import Pin
 from medcon.lake.parts import Part, write_part
-from medcon.lake.tables import newest_pin, table_parts
+from medcon.lake.tables import newest_pin, table_parts, table_schema
 from medcon.storage import is_local
 
-# Statistics would slow a write, and put patient ids in the log, where they would outlive the rows.
-TABLE_PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0"}
+TABLE_PROPERTIES = {
+    # Statistics would put patient ids in the log, where they would outlive the rows.
+    "delta.dataSkippingNumIndexedCols": "0",
+    # Or a commit could drop the month-old version that a manifest still pins.
+    "delta.enableExpiredLogCleanup": "false",
+}
 
 
 def commit_parts(output: UPath, name: str, schema: pa.Schema, parts: Sequence[Part]) -> Pin:
@@ -43,6 +52,13 @@ def commit_rows(output: UPath, name: str, rows: pa.RecordBatch) -> Pin:
     return commit_parts(output, name, rows.schema, [write_part(output, name, rows)])
 
 
+def restore(output: UPath, name: str, pin: Pin) -> None:
+    """Make the newest version hold the pinned files again, after a killed run or an OPTIMIZE."""
+    parts = table_parts(output, name, pin)
+    if parts != table_parts(output, name, newest_pin(output, name)):
+        commit_parts(output, name, table_schema(output, name, pin), parts)
+
+
 def _replace(
     table: DeltaTable, schema: pa.Schema, present: Sequence[Part], wanted: Sequence[Part]
 ) -> None:
@@ -51,7 +67,12 @@ def _replace(
     actions: list[AddAction | RemoveAction] = [_addition(p) for p in wanted if p not in staying]
     if staying:
         actions += [_removal(part) for part in present if part not in staying]
-    table.create_write_transaction(actions, "append" if staying else "overwrite", schema)
+    table.create_write_transaction(
+        actions,
+        "append" if staying else "overwrite",
+        schema,
+        post_commithook_properties=PostCommitHookProperties(cleanup_expired_logs=False),
+    )
 
 
 def _addition(part: Part) -> AddAction:

@@ -1,6 +1,7 @@
 """One writer, or any number of readers, on an output folder. A killed holder leaves no lock."""
 
 import fcntl
+import os
 import random
 import threading
 import time
@@ -18,6 +19,9 @@ from medcon.storage import is_local, write_atomically
 #: A lease that has not been renewed for this long belongs to a run that was killed.
 LEASE_SECONDS = 60.0
 RETRY_SECONDS = 3.0
+
+#: Mounted object stores refuse to open a file for appending.
+_NO_APPEND = os.O_RDWR | os.O_CREAT
 
 _held = threading.local()
 
@@ -52,7 +56,7 @@ def _file_lock(output: UPath, shared: bool) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             output.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context((output / ".lock").open("ab+"))
+            file = stack.enter_context(open(os.open(output.path + "/.lock", _NO_APPEND, 0o666)))
         except OSError as error:
             raise MedconError(f"Cannot write to {output}: {error.strerror}") from None
         try:

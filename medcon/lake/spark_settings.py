@@ -6,6 +6,8 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
+from medcon.storage import s3_endpoint
+
 Settings = dict[str, str]
 
 CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
@@ -87,7 +89,7 @@ def cluster_settings() -> Settings:
 def s3_settings() -> Settings:
     """S3A's spelling of the AWS_* variables, which the Python clients read by themselves."""
     settings: Settings = {}
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"):
+    if endpoint := s3_endpoint():
         settings |= {"endpoint": endpoint, "path.style.access": "true"}
     if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
         settings["endpoint.region"] = region

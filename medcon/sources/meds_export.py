@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from importlib.metadata import version
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from upath import UPath
 
+from medcon import __version__
 from medcon.errors import require
-from medcon.lake.lock import lock
-from medcon.lake.manifest import Manifest, read_manifest
+from medcon.lake.lock import lock_after
+from medcon.lake.manifest import Manifest
 from medcon.lake.tables import read_arrow, table_files
 from medcon.sources import meds_rows
 from medcon.sources.meds_metadata import SPLITS
@@ -34,10 +34,9 @@ def export_meds(output: UPath, destination: UPath) -> None:
         not destination.exists() or (destination.is_dir() and not any(destination.iterdir())),
         f"{destination} is not empty; export to a new folder",
     )
-    read_manifest(output, "build")  # before the lock, which would create a mistyped folder
-    with lock(output, shared=True):
+    with lock_after(output, "build", shared=True) as build:
         try:
-            _export(output, read_manifest(output, "build"), destination)
+            _export(output, build, destination)
         except BaseException:
             # Half a dataset would pass for a whole one.
             for part in (destination / "data", destination / "metadata"):
@@ -119,7 +118,7 @@ def _dataset(output: UPath) -> dict[str, object]:
     return {
         "dataset_name": output.name + synthetic,
         "etl_name": "medcon",
-        "etl_version": version("medcon"),
+        "etl_version": __version__,
         "meds_version": _MEDS_VERSION,
         "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "raw_source_id_columns": ["visit_id"],

@@ -206,9 +206,9 @@ def _own_settings(settings: Settings) -> dict[str, Any]:
 
 def _copy_synthetic_files(root: UPath, output: UPath) -> None:
     folder = root.parent if root.name == "hosp" else root
-    is_synthetic = folder.is_dir() and all((folder / name).exists() for name in SYNTHETIC_FILES)
+    is_synthetic = folder.is_dir() and (folder / "SYNTHETIC.txt").exists()
     for name in SYNTHETIC_FILES:
-        if is_synthetic:
+        if is_synthetic and (folder / name).exists():
             write_atomically(output / name, (folder / name).read_bytes())
         elif (output / "SYNTHETIC.txt").exists():
             (output / name).unlink(missing_ok=True)

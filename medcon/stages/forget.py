@@ -15,7 +15,7 @@ from medcon.config.load import with_values
 from medcon.counts.pairs import MATRIX_OF
 from medcon.embeddings import store
 from medcon.errors import MedconError
-from medcon.lake.commit import commit_parts
+from medcon.lake.commit import commit_parts, restore
 from medcon.lake.forgotten import read_forgotten, write_forgotten
 from medcon.lake.lock import lock_after
 from medcon.lake.manifest import (
@@ -55,21 +55,29 @@ def run(job: Job, subject_ids: Sequence[str]) -> None:
         _erase_all_but(output, pins | counted.tables if counted and is_current else pins)
         if counted and not is_current:
             count.run(Job(None, output, with_values(job.settings, counted.settings)))
+        _tag_stale_models(output)  # last, so that a tracking server that is down keeps no row
 
 
 def _mark_models(output: UPath, subjects: list[str]) -> None:
     """A model's folder never changes, so the mark lies beside it."""
-    runs = [run for name in output.glob("models/*") for run in store.finished_runs(name)]
+    runs = _model_runs(output)
     pins = {run: Pin(**store.read_model_manifest(run)["tables"]["trajectories"]) for run in runs}
     tainted = {pin for pin in set(pins.values()) if _trained_on(output, pin, subjects)}
-    stale = [run for run in runs if pins[run] in tainted]
-    for folder in stale:
-        write_atomically(store.stale_mark(folder), _STALE_NOTE)
-    mark_stale(output, [folder.name for folder in stale])
+    for run in (run for run in runs if pins[run] in tainted):
+        write_atomically(store.stale_mark(run), _STALE_NOTE)
+
+
+def _tag_stale_models(output: UPath) -> None:
+    stale = [run for run in _model_runs(output) if store.stale_mark(run).exists()]
+    mark_stale(output, [run.name for run in stale])
     if stale:
         log.warning(
             "Models now stale: %d. To replace them: medcon train --output %s", len(stale), output
         )
+
+
+def _model_runs(output: UPath) -> list[UPath]:
+    return [run for name in output.glob("models/*") for run in store.finished_runs(name)]
 
 
 def _trained_on(output: UPath, trajectories: Pin, subjects: list[str]) -> bool:
@@ -121,6 +129,8 @@ def _erase_all_but(output: UPath, pins: dict[str, Pin]) -> None:
     """Old versions, and what killed runs have left. Delta's log itself holds no cell of any row."""
     names = {"trajectories", "vocabulary", *MATRIX_OF.values(), *pins, *_vector_tables(output)}
     for name in names:
+        if name in pins:
+            restore(output, name, pins[name])
         erase_other_versions(output, name, pins.get(name))
     remove_folder(output / "checkpoints")
 

@@ -11,6 +11,7 @@ from upath import UPath
 from medcon.config import Settings
 from medcon.lake.delta import spark_schema
 from medcon.lake.parts import write_part
+from medcon.lake.tasks import map_tasks
 from medcon.trajectories import packets, survey
 from medcon.trajectories.assemble import Assembly
 from medcon.trajectories.packets import Packet
@@ -22,11 +23,10 @@ Batches = Iterator[pa.RecordBatch]
 def scan_files(spark: SparkSession, tasks: Sequence[Sequence[SourceFile]], scan: Scan) -> DataFrame:
     """Packets of records, each task reading its files."""
 
-    def read(numbers: Batches) -> Batches:
-        files = (file for batch in numbers for task in batch["id"] for file in tasks[task.as_py()])
+    def read(files: Sequence[SourceFile]) -> Batches:
         return packets.to_batches(scan.packets(files))
 
-    return _map(spark.range(len(tasks), numPartitions=len(tasks)), read, packets.SCHEMA)
+    return map_tasks(spark, tasks, read, packets.SCHEMA)
 
 
 def group_by_bucket(records: DataFrame, partitions: int) -> DataFrame:
