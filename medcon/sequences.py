@@ -70,6 +70,10 @@ class Sequences:
         shifts = np.repeat(self.offsets[:-1][rows] - offsets[:-1], lengths)
         return Sequences(self.tokens, self.ids[np.arange(offsets[-1]) + shifts], offsets)
 
+    def joined(self, firsts: np.ndarray) -> "Sequences":
+        """Each run of sequences as one. A run begins wherever the mask is true."""
+        return Sequences(self.tokens, self.ids, self.offsets[np.append(firsts, True)])
+
     def recode(self, vocabulary: Sequence[str]) -> "Sequences":
         """With ids that index `vocabulary`; tokens outside it are dropped."""
         index = {token: number for number, token in enumerate(vocabulary)}

@@ -75,7 +75,7 @@ def _tally_patients(files: Sequence[UPath]) -> Iterator[pa.RecordBatch]:
     patients = pd.factorize(read.about["subject_id"].to_numpy()[training])[0]
     order = np.argsort(patients, kind="stable")
     stays, firsts = read.sequences.take(training[order]), np.diff(patients[order], prepend=-1) > 0
-    seen = tally(Sequences(stays.tokens, stays.ids, stays.offsets[np.r_[firsts, True]]))
+    seen = tally(stays.joined(firsts))
     yield pa.record_batch([seen.tokens, seen.counts, seen.patients], _TALLY_SCHEMA)
 
 
@@ -95,4 +95,4 @@ def _sum_and_write(size: int, write: Write, batches: Batches) -> Iterator[pa.Rec
     partials = pa.Table.from_batches(batches, rows.PARTIAL_SCHEMA)
     for matrix in partials["matrix"].unique().to_pylist():
         summed = rows.sum_partial_rows(partials, matrix, size)
-        yield pa.RecordBatch.from_pylist([write(matrix, summed)._asdict()], PART_SCHEMA)
+        yield write(matrix, summed).as_batch()

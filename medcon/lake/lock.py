@@ -56,7 +56,8 @@ def _file_lock(output: UPath, shared: bool) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             output.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(open(os.open(output.path + "/.lock", _NO_APPEND, 0o666)))
+            file = os.open(f"{output.path}/.lock", _NO_APPEND, 0o666)
+            stack.callback(os.close, file)
         except OSError as error:
             raise MedconError(f"Cannot write to {output}: {error.strerror}") from None
         try:

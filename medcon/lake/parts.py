@@ -23,6 +23,10 @@ class Part(NamedTuple):
     size: int
     rows: int
 
+    def as_batch(self) -> pa.RecordBatch:
+        """How a task tells the driver of it."""
+        return pa.RecordBatch.from_pylist([self._asdict()], PART_SCHEMA)
+
 
 def write_part(output: UPath, table: str, rows: pa.RecordBatch | pa.Table) -> Part:
     """No reader sees the file before it is committed, so a task may be killed or run twice."""

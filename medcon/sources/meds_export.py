@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
@@ -22,6 +23,8 @@ from medcon.sources.meds_metadata import SPLITS
 from medcon.storage import remove_folder
 
 PATIENTS_PER_SHARD = 10_000
+_SHARDS_AT_ONCE = 2
+_LZ4 = pa.ipc.IpcWriteOptions(compression="lz4")
 _MEDS_VERSION = "0.4.1"
 
 
@@ -48,7 +51,8 @@ def _export(output: UPath, build: Manifest, destination: UPath) -> None:
     visits = read_arrow(output, "visits", build.tables["visits"])
     subjects = _subjects(visits)
     shards = _deal(_all_rows(output, build, visits), subjects, destination / "data")
-    codes = pa.concat_tables(map(_sort_in_place, shards))
+    with ThreadPoolExecutor(_SHARDS_AT_ONCE) as threads:
+        codes = pa.concat_tables(threads.map(_sort_in_place, shards))
     descriptions = read_arrow(output, "descriptions", build.tables["descriptions"])
     metadata = destination / "metadata"
     _write(meds_rows.code_metadata(codes, descriptions), metadata / "codes.parquet")
@@ -84,13 +88,16 @@ def _all_rows(output: UPath, build: Manifest, visits: pa.Table) -> Iterator[pa.T
 
 
 def _deal(tables: Iterator[pa.Table], subjects: pa.Table, folder: UPath) -> list[UPath]:
-    """Each row into its patient's shard, so that only one shard is ever held in memory."""
+    """Each row into its patient's shard, so that the shards need not fit in memory together."""
     with ExitStack() as stack:
         writers = {}
         for name in subjects["shard"].unique().to_pylist():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             stream = stack.enter_context((folder / name).open("wb"))
-            writers[name] = stack.enter_context(pq.ParquetWriter(stream, meds_rows.SCHEMA))
+            # Arrow's own format is far quicker to write, and `_sort_in_place` makes it Parquet.
+            writers[name] = stack.enter_context(
+                pa.ipc.new_stream(stream, meds_rows.SCHEMA, options=_LZ4)
+            )
         for rows in tables:
             subject = pc.index_in(rows["subject_id"], subjects["source_id"])
             rows = rows.set_column(0, "subject_id", subjects["subject_id"].take(subject))
@@ -103,7 +110,7 @@ def _deal(tables: Iterator[pa.Table], subjects: pa.Table, folder: UPath) -> list
 def _sort_in_place(shard: UPath) -> pa.Table:
     """Static rows first, then by time; ties keep their order. Returns the shard's codes."""
     with shard.open("rb") as stream:
-        rows = pq.read_table(stream)
+        rows = pa.ipc.open_stream(stream).read_all()
     time = rows["time"].cast(pa.int64()).fill_null(-(2**63))
     order = pc.sort_indices(
         pa.table({"subject": rows["subject_id"], "time": time}),

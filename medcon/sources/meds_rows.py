@@ -43,10 +43,12 @@ def before_events(visits: pa.Table) -> Iterator[pa.Table]:
 
 
 def of_events(events: pa.Table) -> pa.Table:
+    tokens = events["token"].combine_chunks().dictionary_encode()
+    codes = pc.replace_substring_regex(tokens.dictionary, f"{_KIND}_", r"\1//")
     return _rows(
         events,
         time=pc.coalesce(events["known_at"], events["time"]),
-        code=pc.replace_substring_regex(events["token"], f"{_KIND}_", r"\1//"),
+        code=codes.take(tokens.indices),
         occurred_at=events["time"],
         source_code=events["code"],
         source_system=events["system"],

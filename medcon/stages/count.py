@@ -14,17 +14,16 @@ from medcon.lake.commit import commit_parts, commit_rows
 from medcon.lake.lock import lock_after
 from medcon.lake.manifest import Manifest, Pin, fingerprint, read_manifest
 from medcon.lake.parts import write_part
-from medcon.lake.tables import is_up_to_date, publish, read_arrow, table_bytes, table_files
+from medcon.lake.tables import is_up_to_date, publish, read_arrow
 from medcon.progress import log, step
 from medcon.stages.job import Job
+from medcon.stages.tasks import is_large, trajectory_tasks
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-#: About how many tokens a task holds in memory.
-_TOKENS_PER_TASK = 20_000_000
-#: From this many tokens a matrix is written in enough files for workers to take whole ones.
-_LARGE_CORPUS, _FILES_WHEN_LARGE = 2_000_000, 16
+#: A large matrix is written in enough files for workers to take whole ones.
+_FILES_WHEN_LARGE = 16
 
 
 def run(job: Job) -> None:
@@ -61,14 +60,8 @@ def _counted_so_far(job: Job, build: Manifest) -> Manifest:
 
 def _count(job: Job, build: Manifest, manifest: Manifest, matrices: list[str]) -> Manifest:
     from medcon.counts.on_spark import count_pairs
-    from medcon.lake.session import spark_session
 
-    stored = job.output, "trajectories", build.tables["trajectories"]
-    spark, files = spark_session(input_bytes=table_bytes(*stored)), table_files(*stored)
-    tokens = build.details["cohort"]["tokens"]
-    large = tokens >= _LARGE_CORPUS
-    wanted = max(spark.sparkContext.defaultParallelism if large else 1, tokens // _TOKENS_PER_TASK)
-    tasks = [files[first::wanted] for first in range(min(wanted, len(files)))]
+    spark, tasks = trajectory_tasks(job.output, build)
     if not manifest.tables:
         with step("Counting tokens"):
             pin = _write_vocabulary(job, build, _choose_vocabulary(spark, tasks, job))
@@ -78,7 +71,7 @@ def _count(job: Job, build: Manifest, manifest: Manifest, matrices: list[str]) -
     tables = dict(manifest.tables)
     if matrices:
         counter = PairCounter(vocabulary, job.settings.context, job.settings.seed)
-        most_files = max(_FILES_WHEN_LARGE, 4 * wanted) if large else 1
+        most_files = max(_FILES_WHEN_LARGE, 4 * len(tasks)) if is_large(build) else 1
         with step(f"Counting {', '.join(matrices)}"):
             write = partial(write_part, job.output)
             parts = count_pairs(spark, tasks, matrices, counter, most_files, write)

@@ -1,13 +1,13 @@
 """Writes a vector per patient or per visit, as of a given time, to a Delta table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, FloatType, StructField, StructType
+import pyarrow.compute as pc
 from upath import UPath
 
 from medcon.embeddings import Embeddings
@@ -15,17 +15,21 @@ from medcon.embeddings.export import vector_column
 from medcon.embeddings.pooling import Pooling
 from medcon.embeddings.store import load
 from medcon.errors import require
-from medcon.lake.delta import read_table, write_table
-from medcon.lake.lock import lock_after
+from medcon.lake.commit import commit_parts
+from medcon.lake.lock import lock, lock_after
 from medcon.lake.manifest import Manifest
-from medcon.lake.session import spark_session
-from medcon.lake.tables import table_bytes
+from medcon.lake.parts import PART_SCHEMA, Part, read_part, write_part
+from medcon.lake.tables import table_files, table_schema
+from medcon.lake.tasks import map_tasks
 from medcon.progress import log, step
 from medcon.stages.job import Job
+from medcon.stages.tasks import trajectory_tasks
 from medcon.storage import locate
-from medcon.trajectories.as_of import join_visits, known_tokens
+from medcon.trajectories.as_of import KEYS, Known, known_tokens
 
 Unit = Literal["patient", "visit"]
+
+_NUMBERS_PER_FILE = 2**24
 
 
 def run(
@@ -36,61 +40,76 @@ def run(
     pooling: Pooling = "inverse_frequency",
 ) -> None:
     """`model` is the name of one of the output's models, or any model's folder."""
-    with lock_after(job.output, "build", shared=True) as build:
-        embeddings = load(_model_folder(job.output, model or job.settings.models[0]))
+    output = job.output
+    with lock_after(output, "build", shared=True) as build:
+        embeddings = load(_model_folder(output, model or job.settings.models[0]))
+        stored = table_schema(output, "trajectories", build.tables["trajectories"])
+        require(
+            per == "patient" or "visit_numbers" not in stored.names,
+            f"{output} holds one trajectory per patient (build.level=patient); use --per patient",
+        )
         table = f"vectors/{embeddings.manifest.get('name', embeddings.model)}/{per}s"
+        visits = table_files(output, "visits", build.tables["visits"])
+        writer = _VectorWriter(output, table, visits, per, as_of, pooling)
         with step(f"Embedding each {per}"):
-            vectors = embed_rows(_sequences(job.output, build, per, as_of), embeddings, pooling)
-            write_table(
-                vectors.withColumns(_provenance(embeddings, as_of, pooling)), job.output, table
-            )
-    log.info("Vectors: %s", job.output / table)
+            parts = _on_executors(writer, embeddings, build)
+        require(
+            parts or as_of is None,
+            f"No event is known by {as_of}: the records are later, or have no times",
+        )
+        with lock((output / table).parent):  # another run may embed with the same model
+            commit_parts(output, table, writer.schema, parts)
+    log.info("Vectors: %s", output / table)
 
 
-def embed_rows(sequences: DataFrame, embeddings: Embeddings, pooling: Pooling) -> DataFrame:
-    """Replace the column `tokens` by its `vector`, on the executors."""
-    model = sequences.sparkSession.sparkContext.broadcast(embeddings)
+@dataclass(frozen=True)
+class _VectorWriter:
+    output: UPath
+    table: str
+    visit_files: Sequence[UPath]
+    per: Unit
+    as_of: datetime | None
+    pooling: Pooling
 
-    def embed(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            vectors = vector_column(model.value.embed(batch["tokens"], pooling))
-            yield batch.drop_columns("tokens").append_column("vector", vectors)
+    @property
+    def schema(self) -> pa.Schema:
+        owners = ["subject_id", "split"] if self.per == "patient" else [*KEYS, "split"]
+        return pa.schema(
+            dict.fromkeys(owners, pa.string())
+            | {"vector": pa.list_(pa.float32()), "as_of": pa.timestamp("us")}
+            | dict.fromkeys(("run_id", "pooling"), pa.string())
+        )
 
-    kept = sequences.drop("tokens").schema.fields
-    vector = StructField("vector", ArrayType(FloatType()))
-    return sequences.mapInArrow(embed, StructType([*kept, vector]))
+    def write(self, files: Sequence[UPath], embeddings: Embeddings) -> Iterator[Part]:
+        known, size = self._read(files), _NUMBERS_PER_FILE // embeddings.dim
+        for first in range(0, len(known.owners), size):
+            rows = np.arange(first, min(first + size, len(known.owners)))
+            vectors = embeddings.embed(known.sequences.take(rows), self.pooling)
+            owners = (column.to_numpy()[rows] for _, column in known.owners.items())
+            about = self.as_of, embeddings.manifest.get("run_id"), self.pooling
+            columns = *owners, vector_column(vectors), *([cell] * len(rows) for cell in about)
+            yield write_part(self.output, self.table, pa.record_batch(list(columns), self.schema))
+
+    def _read(self, files: Sequence[UPath]) -> Known:
+        columns = [*KEYS, "split", "tokens", *(["known_at"] if self.as_of else [])]
+        trajectories = pa.concat_tables(read_part(f, columns, coded=["tokens"]) for f in files)
+        spans = pa.concat_tables(read_part(f, [*KEYS, "start", "end"]) for f in self.visit_files)
+        theirs = pc.is_in(spans["subject_id"], trajectories["subject_id"].unique())
+        known = known_tokens(trajectories, spans.filter(theirs), self.as_of)
+        return known.by_patient() if self.per == "patient" else known
+
+
+def _on_executors(writer: _VectorWriter, embeddings: Embeddings, build: Manifest) -> list[Part]:
+    spark, tasks = trajectory_tasks(writer.output, build)
+    model = spark.sparkContext.broadcast(embeddings)
+
+    def write(files: Sequence[UPath]) -> Iterator[pa.RecordBatch]:
+        return map(Part.as_batch, writer.write(files, model.value))
+
+    return [Part(*row) for row in map_tasks(spark, tasks, write, PART_SCHEMA).collect()]
 
 
 def _model_folder(output: UPath, model: str) -> UPath:
     named = output / "models" / model
-    return (
-        locate(model) if "/" in model or (locate(model).exists() and not named.exists()) else named
-    )
-
-
-def _sequences(output: UPath, build: Manifest, per: Unit, as_of: datetime | None) -> DataFrame:
-    pins = build.tables
-    spark = spark_session(table_bytes(output, "trajectories", pins["trajectories"]))
-    trajectories, visits = (
-        read_table(spark, output, n, pins[n]) for n in ("trajectories", "visits")
-    )
-    require(
-        per == "patient" or "visit_numbers" not in trajectories.columns,
-        f"{output} holds one trajectory per patient (build.level=patient); use --per patient",
-    )
-    known = known_tokens(trajectories, visits, as_of)
-    require(
-        as_of is None or not known.isEmpty(),
-        f"No event is known by {as_of}: the records are later, or have no times",
-    )
-    return join_visits(known) if per == "patient" else known.drop("start")
-
-
-def _provenance(
-    embeddings: Embeddings, as_of: datetime | None, pooling: Pooling
-) -> dict[str, Column]:
-    return {
-        "as_of": F.lit(as_of and as_of.isoformat()).cast("timestamp_ntz"),
-        "run_id": F.lit(embeddings.manifest.get("run_id")).cast("string"),
-        "pooling": F.lit(pooling),
-    }
+    is_path = "/" in model or (locate(model).exists() and not named.exists())
+    return locate(model) if is_path else named

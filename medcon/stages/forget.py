@@ -136,7 +136,7 @@ def _erase_all_but(output: UPath, pins: dict[str, Pin]) -> None:
 
 
 def _vector_tables(output: UPath) -> list[str]:
-    folders = (folder for folder in output.glob("vectors/*/*") if folder.is_dir())
+    folders = (f for f in output.glob("vectors/*/*") if f.name in ("patients", "visits"))
     return ["/".join(folder.parts[-3:]) for folder in folders]
 
 

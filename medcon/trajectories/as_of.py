@@ -1,44 +1,53 @@
 """Trajectories cut to what was known at a given time."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
-from pyspark.sql import Column, DataFrame
-from pyspark.sql import functions as F
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medcon.sequences import Sequences
+from medcon.sources.times import first_known, times_of
+from medcon.tokens import kind_of
+
+KEYS = ["subject_id", "visit_id"]
 
 
-def known_tokens(trajectories: DataFrame, visits: DataFrame, as_of: datetime | None) -> DataFrame:
-    """Each trajectory's tokens without its outcomes; one that had none by then is left out."""
-    spans = visits.select("subject_id", "visit_id", "start", "end")
-    events = F.arrays_zip("tokens", "known_at")
-    known = F.filter(events, lambda event: _is_feature(event) & _is_known(event, as_of))
-    start = F.coalesce("start", "end").alias("start")
-    return (
-        trajectories.join(spans, ["subject_id", "visit_id"], how="left")
-        .select("subject_id", "visit_id", "split", start, known["tokens"].alias("tokens"))
-        .where(F.size("tokens") > 0)
-    )
+@dataclass(frozen=True, eq=False)
+class Known:
+    #: A row per sequence, with its ids and its `split`.
+    owners: pd.DataFrame
+    sequences: Sequences
+
+    def by_patient(self) -> "Known":
+        """Each patient's visits end to end."""
+        firsts = ~self.owners["subject_id"].duplicated().to_numpy()
+        owners = self.owners.loc[firsts, ["subject_id", "split"]]
+        return Known(owners, self.sequences.joined(firsts))
 
 
-def join_visits(known: DataFrame) -> DataFrame:
-    """One row per patient, with the visits' tokens end to end, earliest visit first."""
-    visits = F.sort_array(F.collect_list(F.struct(*visit_order(F.col("start")), "tokens")))
-    return known.groupBy("subject_id", "split").agg(F.flatten(visits["tokens"]).alias("tokens"))
+def known_tokens(trajectories: pa.Table, visits: pa.Table, as_of: datetime | None) -> Known:
+    """Each trajectory's tokens without its outcomes, by patient and earliest visit first.
+
+    One that had no token by then is left out. `trajectories` needs `known_at` only with `as_of`.
+    """
+    rows = trajectories.select([*KEYS, "split"]).to_pandas()
+    rows = rows.merge(visits.to_pandas(), how="left", on=KEYS)
+    sequences = Sequences.of(trajectories["tokens"])
+    kept = np.array([kind_of(token) != "LBL" for token in sequences.tokens], bool)[sequences.ids]
+    if as_of is not None:
+        # An event without a time is known when its visit ends, and never if that has none either.
+        own = times_of(pc.list_flatten(trajectories["known_at"]))
+        kept &= first_known(own, times_of(rows["end"])[sequences.rows]) <= np.datetime64(as_of)
+    sequences, order = sequences.keep(kept), _in_order(rows)
+    order = order[sequences.lengths[order] > 0]
+    return Known(rows.loc[order, [*KEYS, "split"]], sequences.take(order))
 
 
-def visit_order(*times: Column) -> list[Column]:
-    """Ascending keys. Visits without times come last, by id, so that 9 precedes 10."""
-    nulls_last = [key for time in times for key in (time.isNull(), time)]
-    return [*nulls_last, F.length("visit_id"), F.col("visit_id")]
-
-
-def _is_feature(event: Column) -> Column:
-    return ~event["tokens"].startswith("LBL_")
-
-
-def _is_known(event: Column, as_of: datetime | None) -> Column:
-    """An event without a time is known when its visit ends, and never if that has none either."""
-    if as_of is None:
-        return F.lit(True)
-    # As text, since Spark would shift a Python datetime by the machine's time zone.
-    limit = F.lit(as_of.isoformat()).cast("timestamp_ntz")
-    return F.coalesce(event["known_at"], F.col("end")) <= limit
+def _in_order(visits: pd.DataFrame) -> np.ndarray:
+    """Visits without times come last, by id, so that 9 precedes 10."""
+    time = first_known(times_of(visits["start"]), times_of(visits["end"]))
+    keyed = visits.assign(time=time, length=visits["visit_id"].fillna("").map(len))
+    return keyed.sort_values(["subject_id", "time", "length", "visit_id"]).index.to_numpy()

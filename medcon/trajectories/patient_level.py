@@ -12,7 +12,6 @@ from pyspark.sql import functions as F
 from medcon.config import Settings
 from medcon.config.build import Build
 from medcon.terminology.titles import icd_titles
-from medcon.trajectories.as_of import visit_order
 
 _VISIT = ["subject_id", "visit_id"]
 _DURING_STAY, _CONDITION, _SYMPTOM, _DIAGNOSIS = range(4)
@@ -57,7 +56,8 @@ def diagnosis_titles() -> dict[str, str]:
 
 
 def _number_visits(visits: DataFrame) -> DataFrame:
-    keys = visit_order(F.coalesce("start", "end"), F.col("end"))
+    times = F.coalesce("start", "end").asc_nulls_last(), F.col("end").asc_nulls_last()
+    keys = *times, F.length("visit_id"), F.col("visit_id")
     in_order = Window.partitionBy("subject_id").orderBy(*keys)
     number = (F.row_number().over(in_order) - 1).alias("visit_number")
     # The stand-in for a patient's events outside any visit spans their life, future included.

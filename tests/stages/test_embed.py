@@ -3,12 +3,13 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from medcon.embeddings import Embeddings
 from medcon.embeddings.store import save
 from medcon.errors import MedconError
-from medcon.lake.delta import write_table
+from medcon.lake.commit import commit_rows
 from medcon.lake.manifest import Manifest, write_manifest
 from medcon.lake.tables import newest_pin, read_arrow
 from medcon.stages import embed
@@ -32,18 +33,20 @@ def day(number):
 @pytest.fixture(scope="module")
 def job(spark, make_job, tmp_path_factory):
     job = make_job(None, tmp_path_factory.mktemp("embed"))
-    keys = "subject_id string, visit_id string"
-    visits = spark.createDataFrame(
-        [(*stay[:2], day(stay[2]), day(stay[3])) for stay in STAYS],
-        f"{keys}, start timestamp_ntz, end timestamp_ntz",
-    )
-    trajectories = spark.createDataFrame(
-        [(*s[:2], "train", [t for t, _ in s[4]], [day(d) for _, d in s[4]]) for s in STAYS],
-        f"{keys}, split string, tokens array<string>, known_at array<timestamp_ntz>",
-    )
-    frames = {"visits": visits, "trajectories": trajectories}
-    pins = {name: write_table(frame, job.output, name) for name, frame in frames.items()}
-    write_manifest(job.output, Manifest("build", "by hand", {}, None, pins))
+    subjects, names, starts, ends, events = zip(*STAYS, strict=True)
+    keys = {"subject_id": subjects, "visit_id": names}
+    tables = {
+        "visits": keys | {"start": list(map(day, starts)), "end": list(map(day, ends))},
+        "trajectories": keys
+        | {
+            "split": ["train"] * len(STAYS),
+            "tokens": [[token for token, _ in stay] for stay in events],
+            "known_at": [[day(number) for _, number in stay] for stay in events],
+        },
+    }
+    pins = {name: commit_rows(job.output, name, pa.record_batch(t)) for name, t in tables.items()}
+    details = {"cohort": {"tokens": sum(map(len, events))}}
+    write_manifest(job.output, Manifest("build", "by hand", {}, None, pins, details))
     save(MODEL, job.output / "models" / "eye" / "run")
     return job
 

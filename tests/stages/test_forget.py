@@ -2,6 +2,7 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from medcon.embeddings import store
 from medcon.lake.manifest import read_manifest
@@ -39,9 +40,16 @@ def files_naming(output, subject):
         if file.is_file()
         and (
             subject.encode() in file.read_bytes()
-            or (file.suffix == ".parquet" and subject in str(pq.read_table(file.path).to_pydict()))
+            or (file.suffix == ".parquet" and subject in str(stored_values(file)))
         )
     ]
+
+
+def stored_values(file):
+    """With those that a column's dictionary lists and no row uses."""
+    names = pq.read_schema(file.path).names
+    columns = pq.read_table(file.path, read_dictionary=names).columns
+    return [getattr(chunk, "dictionary", chunk).to_pylist() for c in columns for chunk in c.chunks]
 
 
 def counts(output):
@@ -76,6 +84,24 @@ def test_a_forgotten_patient_is_in_no_file_and_no_later_build(job, others):
     assert details["accounts"]["diagnoses_icd"]["left_out"] == {"patient forgotten": 3}
     assert details["cohort"] == cohort
     assert files_naming(job.output, GONE) == []
+
+
+def test_a_patient_without_events_is_in_no_files_dictionary(spark, make_job, tmp_path):
+    stays = [stay(f"9{subject}", "2150-01-01", "2150-01-03", subject) for subject in ("1", GONE)]
+    source = write_mimic(tmp_path / "in", admissions=stays, diagnoses_icd=["1,91,1,I10,10"])
+    job = make_job(source, tmp_path / "out")
+    build.run(job)
+    assert "events" in {file.parent.name for file in files_naming(job.output, GONE)}
+    forget.run(job, [GONE])
+    assert files_naming(job.output, GONE) == []
+
+
+def test_other_readers_can_still_read_a_table_that_they_compacted(job):
+    events = str(job.output / "events")
+    rows = DeltaTable(events).to_pyarrow_dataset().to_table()
+    write_deltalake(events, rows, mode="overwrite")
+    forget.run(job, ["unknown"])
+    assert len(DeltaTable(events).to_pyarrow_dataset().to_table()) == len(rows)
 
 
 @pytest.mark.slow

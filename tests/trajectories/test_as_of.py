@@ -1,10 +1,15 @@
-from medcon.trajectories.as_of import join_visits
+from datetime import datetime
+
+import pyarrow as pa
+
+from medcon.trajectories.as_of import known_tokens
 
 
-def test_visits_are_joined_in_time_and_then_by_number(spark):
-    known = spark.sql(
-        """select 'a' subject_id, 'train' split, visit_id, start, array(visit_id) tokens
-        from values ('10', null), ('9', null), ('1', date '2020-02-01'), ('2', date '2020-01-01')
-        as visits(visit_id, start)"""
-    )
-    assert join_visits(known).first()["tokens"] == ["2", "1", "9", "10"]
+def test_visits_are_joined_in_time_and_then_by_number():
+    ids = ["10", "9", "1", "2"]
+    keys = {"subject_id": ["a"] * 4, "visit_id": ids}
+    starts = pa.array([None, None, datetime(2020, 2, 1), datetime(2020, 1, 1)])
+    visits = pa.table(keys | {"start": starts, "end": starts})
+    trajectories = pa.table(keys | {"split": ["train"] * 4, "tokens": [[name] for name in ids]})
+    known = known_tokens(trajectories, visits, None).by_patient()
+    assert known.sequences.to_lists() == [["2", "1", "9", "10"]]
