@@ -17,7 +17,12 @@ OTHER_MATCHES_SHOWN = 5
 def add_commands(commands: Commands) -> None:
     add = add_command(commands, similar).add_argument
     add("model", metavar="MODEL_DIR", help=MODEL)
-    add("query", metavar="CODE", nargs="+", help="DIA_I509, I50.9, i509, or words of a title")
+    add(
+        "query",
+        metavar="CODE",
+        nargs="+",
+        help="DIA_I509, I50.9, ICD-9's 428.0, or words of a title",
+    )
     add("--top", type=positive, default=10, metavar="N", help="default: %(default)s")
     add("--kind", type=str.upper, choices=KINDS, help="list only tokens of this kind")
 
@@ -37,11 +42,16 @@ def add_commands(commands: Commands) -> None:
 
 def similar(options: Options) -> None:
     """list the codes nearest to a code"""
-    from medcon.embeddings.search import find_tokens
-    from medcon.embeddings.store import load
+    from medcon.embeddings.search import find_tokens, mapped_tokens
+    from medcon.embeddings.store import load, newest_run
+    from medcon.storage import locate
 
-    model = load(options.model)
-    token, *others = find_tokens(model, " ".join(options.query))
+    folder, query = locate(options.model), " ".join(options.query)
+    model = load(folder)
+    mapped = mapped_tokens(model, query, newest_run(folder) or folder)
+    token, *others = find_tokens(model, query, mapped)
+    if token in mapped:
+        print(f"ICD-9 {query} became {token}")
     print(_titled(token, model) + ("" if token in model else "  (unseen: composed from spelling)"))
     for neighbour, cosine in model.most_similar(token, options.top, options.kind):
         print(f"  {cosine:6.3f}  {_titled(neighbour, model)}")

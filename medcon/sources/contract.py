@@ -19,6 +19,7 @@ import pyarrow as pa
 from upath import UPath
 
 from medcon import config
+from medcon.errors import MedconError
 
 if TYPE_CHECKING:
     from medcon.sources.rows import Rows
@@ -27,7 +28,7 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 TIME = pa.timestamp("us")
 
 _DEMOGRAPHICS = {
-    "sex": TEXT,  # F, M, female or male, in any case; anything else is unknown
+    "sex": TEXT,  # F, M, female or male, in any case; anything else is unknown, and counted
     "race": TEXT,  # as the source words it
 }
 
@@ -123,4 +124,12 @@ class Source:
 
 
 def open_source(root: UPath, settings: config.Source) -> Source:
-    return import_module(f"medcon.sources.{settings.format}").open_source(root, settings)
+    try:
+        return import_module(f"medcon.sources.{settings.format}").open_source(root, settings)
+    except MedconError as error:
+        from medcon.sources.guess import likely_format  # its reader imports this module
+
+        likely = likely_format(root)
+        if likely in (None, settings.format):
+            raise
+        raise MedconError(f"{error}. The input looks like --source {likely}") from None

@@ -10,10 +10,11 @@ from upath import UPath
 from medcon import config
 from medcon.errors import require
 from medcon.sources.codings import Coding, coded_by, in_terminology, kind_named, plain
-from medcon.sources.columns import holds
+from medcon.sources.columns import holds, map_distinct
 from medcon.sources.contract import TEXT, Source, Table
 from medcon.sources.files import data_files
 from medcon.sources.named_tables import NamedTables
+from medcon.sources.other_columns import check_other_columns
 from medcon.sources.reader import column_names
 from medcon.sources.rows import Rows
 from medcon.tokens import KINDS, code_of, kind_of
@@ -26,6 +27,7 @@ _KIND_OF_NAMES = {"DRUG": "MED", "UNIT": "LOC"}
 
 _FLAGS = dict.fromkeys(("1", "10", "TRUE", "T", "YES", "Y"), True)
 _FLAGS |= dict.fromkeys(("0", "00", "FALSE", "F", "NO", "N"), False)
+_ISO_5218 = {"1": "M", "2": "F"}
 _SPLITS = {"TRAIN": "train", "VALIDATION": "validation", "TEST": "test"}
 
 
@@ -34,8 +36,11 @@ def open_source(root: UPath, settings: config.Source) -> Source:
     others = {root / "truth.csv", *(file for table in patients + visits for file in table.files)}
     files = [file for file in data_files(root) if file not in others]
     require(files, f"{root} holds no CSV or Parquet file of events; check --input and --source")
+    tables = [*patients, *visits, Table("events", files, _REQUIRED, _OPTIONAL, _events)]
+    for table in tables:
+        check_other_columns(table)
     return Source(
-        tables=[*patients, *visits, Table("events", files, _REQUIRED, _OPTIONAL, _events)],
+        tables=tables,
         lists_visits=False,
         records_deaths=any("death" in _columns(table) for table in patients),
     )
@@ -61,7 +66,8 @@ def _columns(table: Table) -> list[str]:
 def _patients(rows: Rows) -> None:
     rows.patients(
         subject_id=rows.id("subject_id"),
-        **{name: rows.id(name) for name in ("sex", "race")},
+        sex=_sex(rows),
+        race=rows.id("race"),
         **{name: rows.time(name) for name in ("birth", "death")},
         split=_one_of(rows, "split", _SPLITS, TEXT, "train, validation or test"),
     )
@@ -72,12 +78,24 @@ def _visits(rows: Rows) -> None:
         _one_of(rows, name, _FLAGS, pa.bool_(), "true or false") for name in ("admission", "died")
     )
     rows.visits(
-        **{name: rows.id(name) for name in ("subject_id", "visit_id", "sex", "race")},
+        **{name: rows.id(name) for name in ("subject_id", "visit_id", "race")},
+        sex=_sex(rows),
         **{name: rows.time(name) for name in ("start", "end")},
         age=rows.number("age"),
         admission=admission.fill_null(True),
         died=died,
     )
+
+
+def _sex(rows: Rows) -> pa.Array:
+    cells = rows.id("sex")
+    require(
+        not holds(cells, "0").any(),
+        f"{rows.batch.file}: column sex holds 0, which may mean female, male or unknown; "
+        "write F or M, and leave unknown empty",
+    )
+    rows.note("sex as a number, read as 1 male and 2 female", holds(cells, *_ISO_5218))
+    return map_distinct(lambda cell: _ISO_5218.get(cell, cell), cells, type=TEXT)
 
 
 def _one_of(

@@ -57,14 +57,15 @@ def _table_in(folder: UPath, name: str) -> list[UPath]:
     parts = _files_of(
         entry for entry in entries if re.fullmatch(re.escape(name) + _PART_NUMBER, _stem(entry))
     )
-    if whole and parts:
+    # Parts that were cut from the whole begin at 0 or 1. NAME_2 carries it on.
+    if whole and parts and not re.fullmatch(rf"{re.escape(name)}\D*0*2", _stem(parts[0])):
         raise MedconError(
             f"{whole[0]} and {parts[0].name} may hold the same rows; "
-            "keep either the whole table or its numbered parts"
+            f"remove one, or if they do not, name the new rows {name}_2, {name}_3 and so on"
         )
     if not whole and not parts:
         _refuse_other_forms(entries, name)
-    return whole or parts
+    return whole + parts
 
 
 def _refuse_other_forms(entries: Iterable[UPath], name: str) -> None:

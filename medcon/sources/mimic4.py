@@ -10,6 +10,7 @@ from medcon import config
 from medcon.sources.columns import holds, map_distinct, truth
 from medcon.sources.contract import NORMAL_LAB, TEXT, Source, Table
 from medcon.sources.named_tables import NamedTables
+from medcon.sources.reader import read_header
 from medcon.sources.rows import Rows
 
 _ICD_SYSTEMS = {"9": "ICD9", "10": "ICD10"}
@@ -21,9 +22,11 @@ def open_source(root: UPath, settings: config.Source) -> Source:
     tables = NamedTables([root, root / "hosp", root / "core", *beside])
     stay, icd = "subject_id hadm_id", "icd_code icd_version"
     drug, product = f"{stay} starttime drug_type drug route", "stoptime gsn ndc formulary_drug_cd"
+    patients = tables.needed("patients", _patients, "subject_id gender anchor_age anchor_year dod")
+    read_header(patients.files[0], patients.required)  # MIMIC-III has tables of the same names
     return Source(
         tables=[
-            tables.needed("patients", _patients, "subject_id gender anchor_age anchor_year dod"),
+            patients,
             admissions(tables),
             tables.needed("diagnoses_icd", partial(_icd_codes, "DIA"), f"{stay} seq_num {icd}"),
             tables.needed(

@@ -13,10 +13,7 @@ from medcon.sources.drug_map import load_drug_map
 from medcon.storage import locate, write_atomically
 from medcon.terminology import gem
 from medcon.terminology.drugs import DrugMap
-from medcon.terminology.gem import CodeMap, Entry
-
-FOLDER = "code_maps"
-_ICD_FILES = {"DIA": "icd9_diagnoses.csv", "PRO": "icd9_procedures.csv"}
+from medcon.terminology.gem import FOLDER, CodeMap, Entry
 
 
 @dataclass(frozen=True)
@@ -46,23 +43,18 @@ class Terminologies:
 
 def stored_maps(output: UPath, settings: Build) -> dict[str, CodeMap]:
     """By kind: the output's own, overruled by those of the folder that the settings name."""
-    maps = _read_maps(output / FOLDER)
+    maps = gem.read_code_maps(output / FOLDER)
     if settings.code_maps:
-        named = _read_maps(locate(settings.code_maps))
-        require(named, f"build.code_maps: {settings.code_maps} holds no {_ICD_FILES['DIA']}")
+        named = gem.read_code_maps(locate(settings.code_maps))
+        require(named, f"build.code_maps: {settings.code_maps} holds no {gem.FILES['DIA']}")
         maps |= named
     return maps
 
 
 def write_maps(output: UPath, maps: Mapping[str, CodeMap], drug_file: tuple[str, bytes]) -> None:
-    contents = {_ICD_FILES[kind]: gem.format_code_map(map_) for kind, map_ in maps.items()}
+    contents = {gem.FILES[kind]: gem.format_code_map(map_) for kind, map_ in maps.items()}
     for name, content in (drug_file, *contents.items()):
         write_atomically(output / FOLDER / name, content)
     for older in list((output / FOLDER).glob("drugs.*")):
         if older.name != drug_file[0]:
             older.unlink()
-
-
-def _read_maps(folder: UPath) -> dict[str, CodeMap]:
-    paths = {kind: folder / name for kind, name in _ICD_FILES.items()}
-    return {kind: gem.read_code_map(path) for kind, path in paths.items() if path.exists()}

@@ -6,8 +6,10 @@ import re
 import sys
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from os.path import commonprefix
 from pathlib import Path
+from typing import TypeVar
 
 from upath import UPath
 
@@ -19,7 +21,14 @@ from medcon.terminology.titles import cms_lines
 Entry = tuple[str, str, str]
 #: Each ICD-9 code's ICD-10 code, or its several codes where only a combination says the same.
 CodeMap = dict[str, tuple[str, ...]]
+Option = TypeVar("Option")
 
+#: The folder of an output or a model that holds its code maps, and their files by kind.
+FOLDER = "code_maps"
+FILES = {"DIA": "icd9_diagnoses.csv", "PRO": "icd9_procedures.csv"}
+
+#: The characters of an ICD-10-CM category or an ICD-10-PCS table, and of a whole procedure code.
+_CATEGORY, _PROCEDURE_LENGTH = 3, 7
 _PROCEDURE_ENTRY = re.compile(r"^(\d{3,4})\s+(\w{7}|NoPCS)\s+(\d{5})\s*$", re.MULTILINE)
 
 
@@ -59,28 +68,26 @@ def installed_procedure_gem() -> UPath | None:
 
 
 def choose_targets(gem: Iterable[Entry], counts: Mapping[str, float]) -> CodeMap:
-    """For each code the commonest of its targets, and among equals the first in the alphabet.
+    """For each code the commonest of its targets, and among equals their common parent.
 
-    A combination takes one target from each of its choice lists, and is as common as the rarest.
+    A code whose equals share no category is left out, since any one of them could say what the
+    record does not. A combination takes one code from each of its choice lists.
     """
     options: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(dict)
     for source, target, (_, no_map, _, scenario, choice_list) in gem:  # type: ignore[str-unpack]
         if no_map == "0":
             options[source].setdefault(scenario, {}).setdefault(choice_list, []).append(target)
+    chosen = {source: _choose(scenarios.values(), counts) for source, scenarios in options.items()}
+    return {source: codes for source, codes in chosen.items() if min(map(len, codes)) >= _CATEGORY}
 
-    def commonest(targets: list[str]) -> str:
-        return min(targets, key=lambda target: (-counts.get(target, 0), target))
 
-    def rarity(targets: tuple[str, ...]) -> tuple[float, int, tuple[str, ...]]:
-        return -min(counts.get(target, 0) for target in targets), len(targets), targets
-
-    return {
-        source: min(
-            (tuple(commonest(lists[key]) for key in sorted(lists)) for lists in scenarios.values()),
-            key=rarity,
-        )
-        for source, scenarios in options.items()
-    }
+def parents_in(kind: str, code_map: CodeMap) -> set[str]:
+    """The map's targets that stand for several codes."""
+    targets = {target for codes in code_map.values() for target in codes}
+    if kind == "PRO":
+        return {target for target in targets if len(target) < _PROCEDURE_LENGTH}
+    whole = {target for _, target, _ in diagnosis_gem()}
+    return targets & {code[:end] for code in whole for end in range(_CATEGORY, len(code))} - whole
 
 
 def format_code_map(code_map: CodeMap) -> bytes:
@@ -98,6 +105,37 @@ def read_code_map(file: UPath) -> CodeMap:
     for source, target in rows[1:]:
         code_map[source] = (*code_map.get(source, ()), target)
     return code_map
+
+
+def read_code_maps(folder: UPath) -> dict[str, CodeMap]:
+    """By kind, those that the folder holds."""
+    paths = {kind: folder / name for kind, name in FILES.items()}
+    return {kind: read_code_map(path) for kind, path in paths.items() if path.exists()}
+
+
+def _choose(
+    scenarios: Iterable[Mapping[str, list[str]]], counts: Mapping[str, float]
+) -> tuple[str, ...]:
+    """A scenario is as common as its rarest choice list. Equals are merged list by list."""
+
+    def count(target: str) -> float:
+        return counts.get(target, 0)
+
+    narrowed = [[_commonest(lists[key], count) for key in sorted(lists)] for lists in scenarios]
+    equals = _commonest(narrowed, lambda lists: min(count(targets[0]) for targets in lists))
+    merged = ([code for codes in lists for code in codes] for lists in zip(*equals, strict=False))
+    return tuple(dict.fromkeys(map(_common_parent, merged)))
+
+
+def _commonest(options: list[Option], count: Callable[[Option], float]) -> list[Option]:
+    most = max(map(count, options))
+    return [option for option in options if count(option) == most]
+
+
+def _common_parent(codes: list[str]) -> str:
+    """Without the X that only pads a code up to its seventh character."""
+    shared = commonprefix(codes)
+    return shared if shared in codes else shared[:_CATEGORY] + shared[_CATEGORY:].rstrip("X")
 
 
 def _installed_path() -> UPath:

@@ -1,8 +1,8 @@
 """The upper levels of ICD-10-CM, ICD-10-PCS and ATC, and AHRQ's clinical categories."""
 
 import re
-from bisect import bisect_right
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 
 from medcon.tokens import code_of, is_mapped, kind_of
 
@@ -10,7 +10,7 @@ TERMINOLOGIES = {"DIA": "ICD-10-CM", "PRO": "ICD-10-PCS", "MED": "ATC"}
 
 _SPELLINGS = {
     "DIA": re.compile(r"[A-Z]\d[0-9A-Z]{1,5}"),
-    "PRO": re.compile(r"[0-9B-DF-HX][0-9A-HJ-NP-Z]{6}"),
+    "PRO": re.compile(r"[0-9B-DF-HX][0-9A-HJ-NP-Z]{2,6}"),
     "MED": re.compile(r"[ABCDGHJLMNPRSV]\d\d([A-Z]([A-Z](\d\d)?)?)?"),
 }
 
@@ -79,7 +79,14 @@ def terminology_codes(tokens: Sequence[str], kind: str) -> dict[str, str]:
     """
     codes = {t: code_of(t) for t in tokens if kind_of(t) == kind and is_mapped(t)}
     fitting = {token: code for token, code in codes.items() if _SPELLINGS[kind].fullmatch(code)}
-    return fitting if 2 * len(fitting) > len(codes) else {}
+    # A short number may be a parent in ICD-10-PCS, but as well an ICD-9 or a CPT code.
+    telling = [code for code in fitting.values() if len(code) == 7 or not code.isdigit()]
+    return fitting if 2 * len(telling) > len(codes) else {}
+
+
+def codes_under(parent: str, ordered: Sequence[str]) -> Sequence[str]:
+    """Those of the sorted codes that begin with `parent`."""
+    return ordered[bisect_left(ordered, parent) : bisect_left(ordered, parent + "~")]
 
 
 def top_classes(tokens: Sequence[str], kind: str) -> dict[str, str]:
@@ -118,6 +125,20 @@ def _ccs_categories(tokens: Sequence[str]) -> dict[str, str]:
 
     icd10 = terminology_codes(tokens, "DIA")
     icd9 = {token: code_of(token).removeprefix("ICD9:") for token in tokens if token not in icd10}
-    mapper, codes = (ICD10toCCSR(), icd10) if len(icd10) >= len(icd9) else (ICD9toCCS(), icd9)
-    categories = zip(codes, mapper.map(list(codes.values())), strict=True)
-    return {token: category for token, category in categories if category}
+    if len(icd10) >= len(icd9):
+        codes, categories = icd10, _shared_categories(icd10.values(), ICD10toCCSR().ccsr_lookup)
+    else:
+        codes, categories = icd9, ICD9toCCS().map(list(icd9.values()))
+    pairs = zip(codes, categories, strict=True)
+    return {token: category for token, category in pairs if category}
+
+
+def _shared_categories(codes: Iterable[str], table: Mapping[str, str]) -> list[str | None]:
+    """A code's own category, or for a parent the one that all its codes have."""
+    ordered = sorted(table)
+
+    def inherited(parent: str) -> str | None:
+        found = {table[code] for code in codes_under(parent, ordered)}
+        return found.pop() if len(found) == 1 else None
+
+    return [table.get(code) or inherited(code) for code in codes]

@@ -12,6 +12,8 @@ from medcon.trajectories.coding import MAPPINGS
 from medcon.trajectories.survey import Fitted, measures, rounded
 from medcon.trajectories.visits import NO_VISIT
 
+BROADENED = "ICD-9 code with several equally likely ICD-10 codes, given their common parent"
+
 
 def keep_events(
     events: pa.RecordBatch, visit: np.ndarray, fitted: Fitted, tally: Tally
@@ -33,7 +35,7 @@ def keep_events(
     tally.add_records("kept", events, kept)
     date_only = is_midnight(times_of(events["time"])) & truth(events["known_at"].is_null())
     notes = {
-        "no time": ~timed & ~holds(events["kind"], "DEM", "DIA"),
+        "no time": ~timed & ~holds(events["kind"], "DEM"),
         "only a date": date_only,
         "no visit id, so placed by its patient and time": ~named,
     }
@@ -59,6 +61,8 @@ def final_tokens(
     _tally_coverage(
         events, np.array([is_mapped(tokens[0]) for tokens in lists], bool)[drafts], tally
     )
+    broad = np.array([not fitted.parents.isdisjoint(tokens) for tokens in lists], bool)[drafts]
+    tally.add("oddity", BROADENED, np.count_nonzero(broad & holds(events["system"], "ICD9")))
     sizes = np.array(list(map(len, lists)), np.int64)
     flat = encode(pa.array([token for tokens in lists for token in tokens], pa.string()))
     size = sizes[drafts]

@@ -34,7 +34,8 @@ def add_outcomes(
     settled_at = np.where(dead, dead_at, end + FOLLOW_UP)
 
     outcomes = {
-        "dead": (dead, fate_known, dead_at),
+        # To have left hospital alive says nothing of the days that follow.
+        "dead": (dead, fate_known & (dead | records_deaths), dead_at),
         "died_in_hospital": (died, fate_known, end),
         "readmitted": (readmitted, ended, np.where(readmitted, returned, settled_at)),
         "long_stay": (end - start > LONG_STAY, timed, np.minimum(end, start + LONG_STAY)),

@@ -9,7 +9,7 @@ import pyarrow as pa
 from medcon.config import Settings
 from medcon.sources.columns import decode, holds, map_distinct, positions, truth
 from medcon.sources.contract import TEXT
-from medcon.terminology.gem import CodeMap, Entry, choose_targets
+from medcon.terminology.gem import CodeMap, Entry, choose_targets, parents_in
 from medcon.tokens import code_of, kind_of
 from medcon.trajectories.bucket import buckets
 from medcon.trajectories.packets import Packet
@@ -26,6 +26,8 @@ class Fitted:
     code_maps: dict[str, CodeMap]
     #: By `measures`.
     lab_ranges: dict[str, tuple[float, float]]
+    #: The tokens that stand for several of an ICD-9 code's targets.
+    parents: frozenset[str]
 
     def tokens(self, draft: str) -> list[str]:
         """What becomes of one of `Coder`'s tokens."""
@@ -56,7 +58,9 @@ def fit(
 ) -> Fitted:
     """`gems` are those of the kinds that have no stored map yet."""
     chosen = {kind: choose_targets(gem, _icd10_counts(counts, kind)) for kind, gem in gems.items()}
-    return Fitted({**stored, **chosen}, _lab_ranges(counts))
+    maps = {**stored, **chosen}
+    parents = (f"{kind}_{code}" for kind in maps for code in parents_in(kind, maps[kind]))
+    return Fitted(maps, _lab_ranges(counts), frozenset(parents))
 
 
 def measures(events: pa.RecordBatch) -> pa.DictionaryArray:

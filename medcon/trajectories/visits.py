@@ -13,6 +13,7 @@ KEY = ["subject_id", "visit_id"]
 #: MIMIC hides ages over 89: release IV stores 91, and III moves the birth 300 years back.
 HIDDEN_AGE, OLDEST = 91, 120
 NO_VISIT = -1
+UNREAD_SEX = "visit whose sex is not F, M, female or male, and is taken as unknown"
 
 
 def mend_spans(visits: pd.DataFrame, tally: Tally) -> pd.DataFrame:
@@ -65,9 +66,11 @@ def add_demographics(visits: pd.DataFrame, patients: pd.DataFrame, tally: Tally)
     race = wording.map({text: group for text, (group, _) in races.items()})
     tally.add("to_map", "race to groups", race.notna().sum())
     tally.add("mapped", "race to groups", race.isin(RACE_GROUPS).sum())
-    sex = visits["sex"].where(visits["sex"].notna(), patients["sex"])
+    stated = visits["sex"].where(visits["sex"].notna(), patients["sex"])
+    sex = stated.map({text: sex_of(text) for text in stated.dropna().unique()})
+    tally.add("oddity", UNREAD_SEX, (stated.notna() & sex.isna()).sum())
     return visits.assign(
-        sex=sex.map({text: sex_of(text) for text in sex.dropna().unique()}),
+        sex=sex,
         race=race,
         origin=wording.map({text: origin for text, (_, origin) in races.items()}),
         age=_age(visits, patients),

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from medcon.errors import MedconError
+from medcon.progress import log
+from medcon.trajectories.visits import UNREAD_SEX
 from tests.in_memory import build_in_memory
 
 CLEAN = """subject_id,visit_id,time,kind,system,code
@@ -112,6 +114,43 @@ def test_without_a_death_column_nobody_is_taken_to_be_alive(build):
     assert (built.visit("a")["dead"], built.visit("b")["dead"]) == (None, True)
     with pytest.raises(MedconError, match="column died must hold true or false"):
         build(visits=visits.replace("yes", "perhaps"))
+
+
+def test_leaving_hospital_alive_is_not_surviving_thirty_days(build):
+    visit = build(visits="subject_id,visit_id,died\n1,a,0\n", events=CLEAN).visit("a")
+    assert (visit["died_in_hospital"], visit["dead"]) == (False, None)
+
+
+def test_sex_is_read_counted_or_refused(build):
+    visits = "subject_id,visit_id,sex\n1,a,1\n2,b,2.0\n3,c,w\n4,d,\n"
+    built = build(visits=visits, events=CLEAN)
+    assert [built.visit(it)["sex"] for it in "abcd"] == ["M", "F", None, None]
+    assert built.details["oddities"] == {UNREAD_SEX: 1}
+    with pytest.raises(MedconError, match="column sex holds 0"):
+        build(visits=visits.replace("2.0", "0"))
+
+
+def test_a_misspelt_column_is_refused_and_any_other_is_named(build, caplog, monkeypatch):
+    with pytest.raises(MedconError, match="visitid to visit_id, date to time, sytem to system"):
+        build(events="subject_id,visitid,date,code,sytem\n1,a,2020-01-01,x,9\n")
+    monkeypatch.setattr(log, "propagate", True)
+    with caplog.at_level("INFO", log.name):
+        build(events="subject_id,site_id,time,date,code\n1,a,2020-01-01,2020-01-01,x\n")
+    assert "events: ignoring the columns date, site_id" in caplog.text
+
+
+def test_a_second_part_carries_a_table_on(build):
+    visits, events = "subject_id,visit_id,sex\n1,{},F\n", "subject_id,visit_id,code\n1,{},x\n"
+    old = {"visits": visits.format("a"), "events": events.format("a")}
+    built = build(**old, visits_2=visits.format("b"), events_2=events.format("b"))
+    assert built.tokens("a") == built.tokens("b") == ["DEM_F", "x"]
+
+
+def test_a_forgotten_source_is_suggested(build, tmp_path):
+    build(events=CLEAN)
+    for path in (tmp_path, tmp_path / "events.csv"):
+        with pytest.raises(MedconError, match="looks like --source events"):
+            build_in_memory(path)
 
 
 def test_a_file_of_events_may_be_called_visits(build):

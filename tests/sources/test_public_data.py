@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from medcon.errors import MedconError
 from tests.in_memory import build_in_memory
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -34,6 +35,13 @@ def test_every_row_is_accounted_for(demo, source):
         rows = sum(len(read(str(file))) for file in table.files)
         assert rows == account["read"] == account["kept"] + sum(account["left_out"].values())
     assert built.details["cohort"]["patients"] == 100
+
+
+@pytest.mark.parametrize("source", FOLDERS)
+def test_the_wrong_source_is_told_the_right_one(shared, source):
+    wrong = "omop" if source == "mimic4" else "mimic4"
+    with pytest.raises(MedconError, match=f"looks like --source {source}"):
+        build_in_memory(shared / "data" / FOLDERS[source], f"source.format={wrong}")
 
 
 def test_mimic3(demo, shared):

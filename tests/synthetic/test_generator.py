@@ -80,7 +80,9 @@ def test_the_corpus_holds_the_stays_that_a_build_reads_from_the_files(tmp_path):
 
     assert bags(built) == bags(drawn)
     ours, theirs = (Counter(t for s in stays for t in s if "DIA_" in t) for stays in (built, drawn))
-    assert (ours & theirs).total() > 0.95 * theirs.total() == 0.95 * ours.total()
+    assert (ours & theirs).total() > 0.9 * theirs.total() == 0.9 * ours.total()
+    for token in ours - theirs:  # no training patient has the twin of these ICD-9 codes
+        assert ":" in token or any(twin.startswith(token) for twin in theirs - ours)
 
 
 def test_stays_are_of_realistic_length_and_can_be_stretched():

@@ -7,18 +7,30 @@ from medcon.errors import MedconError
 from medcon.storage import locate
 from medcon.terminology import gem
 
-ALTERNATIVES = [("1", "B", "10000"), ("1", "A", "10000"), ("1", "C", "10000")]
-COMBINATION = [("2", "X1", "10111"), ("2", "X2", "10111"), ("2", "Y", "10112"), ("2", "Z", "10000")]
+ALTERNATIVES = [("1", target, "10000") for target in ("A012", "A011", "C00")]
+COMBINATION = [("2", "X001", "10111"), ("2", "X002", "10111"), ("2", "Y00", "10112")]
 
 
-def test_the_commonest_target_wins_and_else_the_first():
-    assert gem.choose_targets(ALTERNATIVES, {"B": 2, "C": 3}) == {"1": ("C",)}
-    assert gem.choose_targets(ALTERNATIVES, {}) == {"1": ("A",)}
+def test_the_commonest_target_wins_and_else_what_the_equals_share():
+    assert gem.choose_targets(ALTERNATIVES, {"A012": 2, "C00": 3}) == {"1": ("C00",)}
+    assert gem.choose_targets(ALTERNATIVES, {"A012": 2, "A011": 2}) == {"1": ("A01",)}
+    assert gem.choose_targets(ALTERNATIVES, {}) == {}
 
 
 def test_a_combination_gives_one_code_from_each_list():
-    assert gem.choose_targets(COMBINATION, {"X2": 5, "Y": 4, "Z": 3}) == {"2": ("X2", "Y")}
-    assert gem.choose_targets(COMBINATION, {"X2": 5, "Y": 2, "Z": 3}) == {"2": ("Z",)}
+    entries = [*COMBINATION, ("2", "Z00", "10000")]
+    assert gem.choose_targets(entries, {"X002": 5, "Y00": 4, "Z00": 3}) == {"2": ("X002", "Y00")}
+    assert gem.choose_targets(entries, {"X002": 5, "Y00": 2, "Z00": 3}) == {"2": ("Z00",)}
+    assert gem.choose_targets(entries, {}) == {}
+    assert gem.choose_targets(COMBINATION, {}) == {"2": ("X00", "Y00")}
+
+
+def test_without_evidence_a_code_says_only_what_every_alternative_says(shared):
+    for entries in (gem.diagnosis_gem(), gem.procedure_gem(shared / "terminology/gem_i9pcs.txt")):
+        chosen = gem.choose_targets(entries, {})
+        alternatives = [(code, it) for code, it, flags in entries if flags[1:3] == "00"]
+        checked = [it.startswith(chosen[code]) for code, it in alternatives if code in chosen]
+        assert len(checked) > 10_000 and all(checked)
 
 
 def test_the_diagnosis_gem():

@@ -29,3 +29,13 @@ def test_icd9_taken_as_written_gets_ccs_and_no_icd10_chapter():
 def test_icd10_gets_ccsr():
     categories = clinical_categories(["DIA_I509", "DIA_I5022", "DIA_ICD9:4280"], "DIA")
     assert categories == {"DIA_I509": "CIR019", "DIA_I5022": "CIR019"}
+
+
+def test_parents_have_a_place_and_icd9_procedures_as_written_have_none():
+    assert clinical_categories(["DIA_G4090", "DIA_G40909", "DIA_O99"], "DIA") == {
+        "DIA_G4090": "NVS009",
+        "DIA_G40909": "NVS009",
+    }
+    tokens = ["PRO_0DB", "PRO_0210", "PRO_B211YZZ"]
+    assert list(clinical_categories(tokens, "PRO").values()) == ["0D", "02", "B2"]
+    assert top_classes(["PRO_3893", "PRO_0210"], "PRO") == {}

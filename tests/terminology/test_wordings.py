@@ -62,3 +62,14 @@ def test_titles():
         "PRO_0DTJ4ZZ": "resection of a",
         "MED_B01AB01": "heparin",
     }
+
+
+def test_parents_and_codes_that_were_since_split_have_titles():
+    assert titles_of(["DIA_E784", "DIA_N183", "DIA_Z7989", "PRO_0SR", "PRO_0DTJ"]) == {
+        "DIA_E784": "Other hyperlipidemia",
+        "DIA_N183": "Chronic kidney disease, stage 3 (moderate)",
+        "DIA_Z7989": "Long-term (current) use of other medications (any code under Z7989)",
+        "PRO_0SR": "Replacement (any code under 0SR)",
+        "PRO_0DTJ": "Resection of Appendix (any code under 0DTJ)",
+    }
+    assert titles_of(["PRO_0210", "PRO_3893"]) == {}  # ICD-9, taken as written

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medcon.config import Settings
+from medcon.trajectories.events import BROADENED
 from medcon.trajectories.order import lexical_order
 from medcon.trajectories.patients import split_of
 from tests.in_memory import build_in_memory
@@ -33,11 +34,21 @@ def test_version_kind_and_zeros_tell_codes_apart(build):
     )
     assert " ".join(built.tokens(10, "DIA", "PRO")) == (
         "DIA_W101XXA DIA_E8801 DIA_I10 DIA_ICD9:V6441 DIA_ICD9:ZZZ DIA_E8342 "
-        "PRO_0GBF0ZZ PRO_ICD9:744 PRO_ICD9:4019"
+        "PRO_0GBF PRO_ICD9:744 PRO_ICD9:4019"
     )
     coverage, accounts = built.details["coverage"], built.details["accounts"]
     assert coverage["ICD-9 diagnoses to ICD-10-CM"] == {"rows": 4, "mapped": 2}
     assert accounts["diagnoses_icd"]["left_out"] == {"no ICD version": 1, "no code": 1}
+
+
+def test_icd9_alone_gives_no_token_that_claims_more_than_its_code(build):
+    codes = ("2948", "V5869", "34590", "64891", "4280")
+    built = build(diagnoses_icd=[f"1,10,{rank},{code},9" for rank, code in enumerate(codes)])
+    assert (
+        " ".join(built.tokens(10, "DIA")) == "DIA_F06 DIA_Z7989 DIA_G4090 DIA_ICD9:64891 DIA_I509"
+    )
+    assert built.details["oddities"] == {BROADENED: 3}
+    assert built.details["coverage"]["ICD-9 diagnoses to ICD-10-CM"] == {"rows": 5, "mapped": 4}
 
 
 def test_only_training_patients_choose_among_targets(build):
@@ -127,6 +138,7 @@ def test_when_each_event_is_known(build):
     accounts = built.details["accounts"]
     assert accounts["prescriptions"]["notes"] == {"no time": 1, "stops before it starts": 1}
     assert accounts["procedures_icd"]["notes"] == {"only a date": 1}
+    assert accounts["diagnoses_icd"]["notes"] == {"no time": 1}
 
 
 def test_ties_go_by_kind_and_labs_by_a_seeded_hash(build):
