@@ -33,7 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _collect_garbage_seldom() -> None:
     """torch and MLflow import a million objects, which Python would search again and again."""
     gc.set_threshold(100_000, 50, 50)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # which lists each object left at exit, as if it had crashed
+        gc.freeze()
 
 
 def make_parser() -> argparse.ArgumentParser:

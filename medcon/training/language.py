@@ -16,6 +16,7 @@ from medcon.config import Settings
 from medcon.counts.vocabulary import Vocabulary
 from medcon.embeddings import Embeddings
 from medcon.errors import require
+from medcon.models.adam import Adam
 from medcon.models.language import Encoder, build_network
 from medcon.models.language.network import Network, mixed_precision
 from medcon.models.language.windows import Windows
@@ -64,9 +65,11 @@ class Stepper:
         sizes = [parameter.numel() for parameter in parameters]
         self._flat = torch.zeros(sum(sizes) + 2, device=collective.device)
         self._gradient, self._totals = self._flat[:-2], self._flat[-2:]
-        for parameter, part in zip(parameters, self._gradient.split(sizes), strict=True):
-            parameter.grad = part.view_as(parameter)
-        self.optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), fused=True)
+        parts = zip(parameters, self._gradient.split(sizes), strict=True)
+        self._gradients = [part.view_as(parameter) for parameter, part in parts]
+        for parameter, gradient in zip(parameters, self._gradients, strict=True):
+            parameter.grad = gradient
+        self.optimizer = Adam(parameters, betas=(0.9, 0.98), weight_decay=0.01)
 
     def step(self, codes: np.ndarray | None, rate: float) -> Tensor:
         """The summed loss and the number of targets. A worker that has no batch adds zeros."""
@@ -80,8 +83,7 @@ class Stepper:
         self._collective.sum_(self._flat)
         norm = self._gradient.norm() / _MAX_GRADIENT_NORM
         self._gradient /= torch.maximum(self._totals[1], norm).clamp(min=1)
-        self.optimizer.param_groups[0]["lr"] = rate
-        self.optimizer.step()
+        self.optimizer.step(self._gradients, rate)
         return self._totals.double()
 
 
@@ -200,9 +202,7 @@ class _Run:
 
     def _tensors(self) -> dict[str, Tensor]:
         groups = {"network": self._network.state_dict(), "best": self._best}
-        groups |= {
-            str(i): state for i, state in self._stepper.optimizer.state_dict()["state"].items()
-        }
+        groups |= {str(i): state for i, state in enumerate(self._stepper.optimizer.state)}
         named = {
             f"{g}/{name}": value for g, group in groups.items() for name, value in group.items()
         }
@@ -218,5 +218,6 @@ class _Run:
         self._network.load_state_dict(groups.pop("network"))
         self._totals.copy_(groups.pop("epoch")["totals"])
         self._best, self.progress = groups.pop("best"), _Progress(**saved[1])
-        optimizer, state = self._stepper.optimizer, {int(i): s for i, s in groups.items()}
-        optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+        for index, state in groups.items():
+            for name, tensor in state.items():
+                self._stepper.optimizer.state[int(index)][name].copy_(tensor)

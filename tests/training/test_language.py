@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -94,6 +98,19 @@ def test_training_stops_when_it_overfits_and_keeps_the_best_epoch():
 def test_without_validation_patients_all_epochs_run(model):
     manifest = train(model, count=10, held_out=0).manifest
     assert [epoch["validation_loss"] for epoch in manifest["history"]] == [None] * 4
+
+
+FIT_BOTH = """
+import sys, medcon
+for model in ("elmo", "bert"):
+    medcon.fit([["DIA_A", "DIA_B"]] * 20, model, dim=16).embed([["DIA_A", "DIA_B"]])
+print({"torch._dynamo", "triton"} & set(sys.modules))
+"""
+
+
+def test_training_and_embedding_import_no_compiler():
+    on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    assert subprocess.check_output([sys.executable, "-c", FIT_BOTH], env=on_cpu) == b"set()\n"
 
 
 def test_an_empty_corpus_is_refused():
