@@ -48,12 +48,7 @@ class Tracker:
     @contextmanager
     def model_run(self, name: str, settings: Settings) -> Iterator[str]:
         """A child run, which ends with the block."""
-        values = {"model": name, **entities.flatten(asdict(settings), ".")}
-        del values["models"]
-        tags = {"mlflow.parentRunId": self.parent_id, "medcon.model": name}
-        with connected(self._output) as client:
-            run_id = self._create_run(client, name, tags)
-            client.log_batch(run_id, params=entities.params(values))
+        run_id = self._create_child(name, asdict(settings))
         status = "FAILED"
         try:
             yield run_id
@@ -64,6 +59,14 @@ class Tracker:
         finally:
             with connected(self._output) as client:
                 client.set_terminated(run_id, status)
+
+    def adopt(self, name: str, embeddings: Embeddings) -> str:
+        """A finished run for vectors trained elsewhere, with only what they say of themselves."""
+        sizes = {"train.dim": embeddings.dim, "tokens": len(embeddings)}
+        run_id = self._create_child(name, embeddings.manifest.get("settings", {}) | sizes)
+        with connected(self._output) as client:
+            client.set_terminated(run_id)
+        return run_id
 
     def log_model(self, run_id: str, embeddings: Embeddings, folder: UPath) -> None:
         """Its size, loss curves and tables, and the model itself as `runs:/RUN_ID/model`."""
@@ -101,6 +104,17 @@ class Tracker:
         run_id = self._create_run(client, f"{self._output.name} {corpus[:8]}", tags)
         # Stages come and go as separate processes, so none of them can hold the parent open.
         client.set_terminated(run_id)
+        return run_id
+
+    def _create_child(self, name: str, settings: Mapping[str, Any]) -> str:
+        """Its name ends as its folder's begins, which tells two trainings of one model apart."""
+        values = entities.flatten(settings, ".") | {"model": name}
+        values.pop("models", None)
+        tags = {"mlflow.parentRunId": self.parent_id, "medcon.model": name}
+        with connected(self._output) as client:
+            run_id = self._create_run(client, name, tags)
+            client.update_run(run_id, name=f"{name} {run_id[:8]}")
+            client.log_batch(run_id, params=entities.params(values))
         return run_id
 
     def _create_run(self, client: "MlflowClient", name: str, tags: dict[str, str]) -> str:

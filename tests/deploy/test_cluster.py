@@ -93,7 +93,7 @@ def test_a_run_on_the_cluster_and_s3_gives_the_local_tables(cluster, bucket, loc
     assert "word2vec" in (output / "report.html").read_text()
     client = MlflowClient(cluster.mlflow)
     runs = client.search_runs([client.get_experiment_by_name("medcon").experiment_id])
-    finished = {run.info.run_name for run in runs if run.info.status == "FINISHED"}
+    finished = {run.data.params.get("model") for run in runs if run.info.status == "FINISHED"}
     assert {"word2vec", "glove"} <= finished
 
 

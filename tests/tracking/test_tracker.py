@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -90,6 +91,22 @@ def test_the_pipeline_can_be_logged_again_with_other_training_settings(logged):
     assert parent.data.params == {"build/seed": "0"}
     assert parent.data.metrics == {"build/cohort/patients": 100}
     assert Tracker(output, "corpus2").parent_id != tracker.parent_id
+
+
+def test_two_trainings_of_one_model_have_different_names(logged):
+    output, tracker, first, _ = logged
+    with tracker.model_run("word2vec", SETTINGS) as second:
+        names = [client_of(output).get_run(run).info.run_name for run in (first, second)]
+    assert names == [f"word2vec {first[:8]}", f"word2vec {second[:8]}"]
+
+
+def test_vectors_from_elsewhere_are_given_no_setting_but_their_own(logged):
+    output, tracker, _, model = logged
+    known = replace(model, manifest={"settings": {"seed": 7, "train": {"dim": 4}}})
+    bare, full = (client_of(output).get_run(tracker.adopt("outside-x", m)) for m in (model, known))
+    assert bare.info.status == "FINISHED"
+    assert bare.data.params == {"model": "outside-x", "train.dim": "4", "tokens": "3"}
+    assert full.data.params == bare.data.params | {"seed": "7"}
 
 
 def test_an_error_fails_the_child_run(logged):
