@@ -1,7 +1,7 @@
 """What a report is made of. Every string here is plain text: the page escapes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from medcon.evaluation.scores import SMALL_CELL, Score
 
@@ -49,8 +49,6 @@ class Section:
     title: str
     lead: str
     blocks: Sequence[Block]
-    #: Plain sentences for the verdict at the top of the page.
-    verdict: Sequence[str] = field(default_factory=tuple)
 
 
 def count_text(count: int | None) -> str:

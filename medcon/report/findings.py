@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -13,11 +13,16 @@ from medcon.evaluation.intrinsic import Knowledge
 from medcon.evaluation.results import Results
 from medcon.evaluation.scorecard import Scorecard
 
+if TYPE_CHECKING:
+    from medcon.evaluation.disease import DiseaseResults
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     card: Scorecard
     results: Results
+    #: On a patient-level corpus.
+    diseases: "DiseaseResults | None"
     corpus: Corpus
     knowledge: Knowledge
     checks: Sequence[Check]

@@ -9,17 +9,19 @@ from medcon import __version__
 from medcon.evaluation.scorecard import Figure
 from medcon.evaluation.scores import AGE_SEX, FREQUENCY, RANDOM, TOKEN_COUNTS, is_control
 from medcon.report import codes, data, hierarchy, paper_outcomes, prospective, terminologies
+from medcon.report.advice import advice
 from medcon.report.blocks import Section, count_text
 from medcon.report.explorer import explorer_data
 from medcon.report.findings import Findings
 from medcon.report.tables import values
-from medcon.report.verdict import answer, topics
+from medcon.report.verdict import Topic, answer, topics
 
 _FEW_PATIENTS = 300
 _CONTROLS = {
     TOKEN_COUNTS: "logistic regression on how often each token occurs, with no embedding",
     "ppmi": "an SVD of co-occurrence counts",
     AGE_SEX: "logistic regression on age and sex",
+    "history_length": "a lasso on the numbers of events and visits",
     FREQUENCY: "how common the answer was in training, whoever the patient",
     "fasttext-untrained": "spelling alone",
     RANDOM: "random vectors",
@@ -28,7 +30,12 @@ _CONTROLS = {
 
 def sections_of(findings: Findings) -> list[Section]:
     parts = (prospective, terminologies, hierarchy, codes, paper_outcomes, data)
-    return [*(part.section(findings) for part in parts), data.audit_section(findings)]
+    sections = [*(part.section(findings) for part in parts), data.audit_section(findings)]
+    if findings.diseases is None:
+        return sections
+    from medcon.report import disease  # which brings torch
+
+    return [disease.section(findings.diseases), *sections]
 
 
 def render(findings: Findings, sections: Sequence[Section]) -> str:
@@ -43,7 +50,7 @@ def render(findings: Findings, sections: Sequence[Section]) -> str:
     environment.filters["base64"] = lambda content: b64encode(content).decode()
     environment.tests["control"] = lambda name: isinstance(name, str) and is_control(name)
     card, test = findings.card, findings.corpus.test
-    judged = list(topics(card, test.patient_count))
+    judged = list(_topics(findings))
     return environment.get_template("page.html").render(
         version=__version__,
         models=[name for name in findings.models if not is_control(name)],
@@ -52,10 +59,19 @@ def render(findings: Findings, sections: Sequence[Section]) -> str:
         cautions=list(_cautions(findings)),
         topics=judged,
         answer=answer(judged, test.patient_count),
+        advice=advice(judged),
         controls={name: text for name, text in _CONTROLS.items() if name in card.models},
         sections=sections,
         explorer=explorer_data(findings),
     )
+
+
+def _topics(findings: Findings) -> Iterator[Topic]:
+    if findings.diseases is not None:
+        from medcon.report import disease
+
+        yield disease.topic(findings.diseases)
+    yield from topics(findings.card, findings.corpus.test.patient_count)
 
 
 def _cautions(findings: Findings) -> Iterator[str]:

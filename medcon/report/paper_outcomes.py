@@ -13,6 +13,7 @@ from medcon.report.drawing import bare, draw_dots, line_style, panels, picture
 from medcon.report.findings import Findings
 from medcon.report.prospective import SIZES, differences, groups
 from medcon.report.tables import gaps, missing, score_table, shown, values
+from medcon.report.verdict import HINDSIGHT
 from medcon.report.wording import TASKS
 from medcon.tokens import OUTCOMES
 
@@ -38,7 +39,7 @@ def section(findings: Findings) -> Section:
             *groups(card, answered),
             *_stay_maps(findings, tasks),
         ]
-    return Section("Outcomes, with hindsight", _LEAD, blocks)
+    return Section(HINDSIGHT, _LEAD, blocks)
 
 
 def draw_by_share(panel: Axes, card: Scorecard, figures: Sequence[Figure]) -> None:

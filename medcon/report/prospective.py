@@ -13,6 +13,7 @@ from medcon.report.blocks import Block, Cell, Picture, Section, Table
 from medcon.report.drawing import colour_of, line_style, panels, picture
 from medcon.report.findings import Findings
 from medcon.report.tables import gaps, missing, score_table, shown
+from medcon.report.verdict import PROSPECTIVE
 from medcon.report.wording import prediction_title
 
 SIZES = {"n": "test stays", "positives": "with the outcome"}
@@ -40,7 +41,7 @@ def section(findings: Findings) -> Section:
             _calibration(findings, answered),
             *_calibration_tables(card),
         ]
-    return Section("Outcomes, in time to act", _LEAD, blocks)
+    return Section(PROSPECTIVE, _LEAD, blocks)
 
 
 def differences(card: Scorecard, columns: Mapping[str, Figure]) -> Table:

@@ -12,6 +12,7 @@ from medcon.report.blocks import Block, Picture, Section
 from medcon.report.drawing import bare, class_colours, draw_dots, panels, picture
 from medcon.report.findings import Findings
 from medcon.report.tables import gaps, missing, score_table, shown, why_missing
+from medcon.report.verdict import RELATED
 from medcon.report.wording import CATEGORIES, KINDS, SPACES
 from medcon.terminology.hierarchy import TERMINOLOGIES
 
@@ -38,7 +39,7 @@ def section(findings: Findings) -> Section:
     footnote = "On vectors it also rewards filling many dimensions: compare the random control."
     blocks += [_maps(findings, mapped)] if mapped else []
     blocks += score_table(card, caption, reductions, sizes=CODES, footnote=footnote)
-    return Section("Related codes", _LEAD, blocks)
+    return Section(RELATED, _LEAD, blocks)
 
 
 def _neighbours(card: Scorecard) -> Iterator[Block]:

@@ -2,55 +2,29 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, replace
 
 from medcon.evaluation.codes import ALL_CODES, ONE_CODE
 from medcon.evaluation.prospective import PREDICTIONS
 from medcon.evaluation.scorecard import Figure, Scorecard
 from medcon.evaluation.scores import SMALL_CELL, TOKEN_COUNTS, is_control
+from medcon.report.match import Match, Reading
 from medcon.report.tables import shown, values, why_missing
-from medcon.report.wording import CATEGORIES, TASKS, listing, prediction_title
+from medcon.report.wording import CATEGORIES, TASKS, listing, on_tasks, prediction_title
 from medcon.tokens import OUTCOMES
 
-#: Without an interval, a smaller gap is too close to call.
-_CLOSE = 0.01
+PROSPECTIVE, HINDSIGHT = "Outcomes, in time to act", "Outcomes, with hindsight"
+RELATED, NEXT_VISIT = "Related codes", "Next-visit disease prediction"
 _FEWEST_PATIENTS = 2 * SMALL_CELL
 #: By the least share of the tasks on which a model is ahead.
 _ANSWERS = ((1, "Yes"), (0.6, "Mostly"), (0.25, "In part"), (0.001, "Rarely"), (0, "Not here"))
-
-
-class Reading(StrEnum):
-    AHEAD = "ahead"
-    UNCLEAR = "unclear"
-    BEHIND = "behind"
-
-
-@dataclass(frozen=True)
-class Match:
-    """The best model against the best control, on one task."""
-
-    title: str
-    model: str
-    value: float
-    control: str
-    control_value: float
-    #: The 95% interval of the difference, where there is one.
-    interval: tuple[float, float] | None
-    #: Whether the model is clearly ahead of token counts, even if not of the best control.
-    beats_counts: bool
-
-    @property
-    def reading(self) -> Reading:
-        gap = self.value - self.control_value
-        low, high = self.interval or (gap - _CLOSE, gap + _CLOSE)
-        return Reading.AHEAD if low > 0 else Reading.BEHIND if high < 0 else Reading.UNCLEAR
 
 
 @dataclass(frozen=True)
 class Topic:
     title: str
     measure: str
+    #: On each task, the best model against the best control.
     matches: list[Match]
     #: For each task that cannot be judged, why.
     unjudged: dict[str, str]
@@ -59,7 +33,7 @@ class Topic:
     def sentence(self) -> str:
         if not self.matches:
             return f"Cannot be judged: {'; '.join(dict.fromkeys(self.unjudged.values()))}."
-        return f"{_against_controls(self.matches)} {_among_models(self.matches)}"
+        return _against_controls(self.matches)
 
 
 def topics(card: Scorecard, test_patients: int) -> Iterator[Topic]:
@@ -67,8 +41,8 @@ def topics(card: Scorecard, test_patients: int) -> Iterator[Topic]:
         prediction_title(task, moment): Figure(task, "prospective", f"{moment}/probe", "auroc")
         for task, moment in PREDICTIONS
     }
-    yield _topic(card, "Outcomes, in time to act", "AUROC of the probe", prospective)
-    yield _topic(card, "Related codes", "precision of the 5 nearest", _related(card))
+    yield judge(card, PROSPECTIVE, "AUROC of the probe", prospective)
+    yield judge(card, RELATED, "precision of the 5 nearest", _related(card))
     title, measure = "A stay's codes", "AUPRC, matching 3 characters"
     codes = {TASKS[task]: Figure(task, "paper", "P1/3L", "auprc") for task in ALL_CODES}
     codes |= {TASKS[task]: Figure(task, "paper", "3L", "auprc") for task in ONE_CODE}
@@ -77,9 +51,22 @@ def topics(card: Scorecard, test_patients: int) -> Iterator[Topic]:
             title, measure, [], {"All tasks": f"fewer than {_FEWEST_PATIENTS} test patients"}
         )
     else:
-        yield _topic(card, title, measure, {t: _or_exact(card, f) for t, f in codes.items()})
+        yield judge(card, title, measure, {t: _or_exact(card, f) for t, f in codes.items()})
     paper = {TASKS[task]: Figure(task, "paper", "P1", "auroc") for task in OUTCOMES}
-    yield _topic(card, "Outcomes, with hindsight", "AUROC of the cosine", paper)
+    yield judge(card, HINDSIGHT, "AUROC of the cosine", paper)
+
+
+def judge(card: Scorecard, title: str, measure: str, figures: Mapping[str, Figure]) -> Topic:
+    topic = Topic(title, measure, [], {})
+    for name, figure in figures.items():
+        if match := _match(card, name + " (exact code)" * figure.setting.endswith("exact"), figure):
+            topic.matches.append(match)
+        else:
+            only_controls = "only controls were scored"
+            topic.unjudged[name] = (
+                only_controls if shown(card, figure) else why_missing(card, figure)
+            )
+    return topic
 
 
 def answer(judged: Iterable[Topic], test_patients: int) -> str:
@@ -88,12 +75,12 @@ def answer(judged: Iterable[Topic], test_patients: int) -> str:
     if test_patients < _FEWEST_PATIENTS:
         return "There are too few test patients to tell."
     if not readings:
-        return "The first paper's tasks cannot tell on this data."
+        return "No task can tell on this data."
     ahead, total = readings[Reading.AHEAD], readings.total()
     word = next(word for least, word in _ANSWERS if ahead / total >= least)
     others = {Reading.BEHIND: "behind one", Reading.UNCLEAR: "too close to call"}
     parts = [f"{text} on {readings[other]}" for other, text in others.items() if readings[other]]
-    wins = f"ahead of every control {_on(ahead, total)}"
+    wins = f"ahead of every control {on_tasks(ahead, total)}"
     return f"{word}. The best model is {listing([wins, *parts])}."
 
 
@@ -117,19 +104,6 @@ def _or_exact(card: Scorecard, figure: Figure) -> Figure:
     return figure if shown(card, figure) else figure._replace(setting=figure.setting[:-2] + "exact")
 
 
-def _topic(card: Scorecard, title: str, measure: str, figures: Mapping[str, Figure]) -> Topic:
-    topic = Topic(title, measure, [], {})
-    for name, figure in figures.items():
-        if match := _match(card, name + " (exact code)" * figure.setting.endswith("exact"), figure):
-            topic.matches.append(match)
-        else:
-            only_controls = "only controls were scored"
-            topic.unjudged[name] = (
-                only_controls if shown(card, figure) else why_missing(card, figure)
-            )
-    return topic
-
-
 def _match(card: Scorecard, title: str, figure: Figure) -> Match | None:
     scores = values(card, figure)
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
@@ -137,35 +111,26 @@ def _match(card: Scorecard, title: str, figure: Figure) -> Match | None:
     control = next(filter(is_control, ranked), None)
     if model is None or control is None:
         return None
-    paired = card[figure._replace(metric=f"{figure.metric}_minus_{control}")].get(model)
-    interval = (paired.low or 0.0, paired.high or 0.0) if paired else None
-    counts = card[figure._replace(metric=f"{figure.metric}_minus_{TOKEN_COUNTS}")].get(model)
-    beats_counts = counts is not None and (counts.low or 0) > 0
-    return Match(title, model, scores[model], control, scores[control], interval, beats_counts)
+    return Match(title, card, figure, model, control)
 
 
 def _against_controls(matches: list[Match]) -> str:
     wins = sum(match.reading == Reading.AHEAD for match in matches)
-    losses = [match.control for match in matches if match.reading == Reading.BEHIND]
+    losses = [match.rival for match in matches if match.reading == Reading.BEHIND]
     if wins:
-        sentence = f"The best model beats every control {_on(wins, len(matches))}"
+        sentence = f"The best model beats every control {on_tasks(wins, len(matches))}"
     else:
         sentence = "No model is clearly ahead of the best control"
     if losses:
-        winners = " or ".join(dict.fromkeys(losses))
-        sentence += f"; {winners} beats the best model {_on(len(losses), len(matches))}"
-    if (over_counts := sum(match.beats_counts for match in matches)) > wins:
-        sentence += f". The best model does beat {TOKEN_COUNTS} {_on(over_counts, len(matches))}"
+        winners = listing(list(dict.fromkeys(losses)), "or")
+        sentence += f"; {winners} beats the best model {on_tasks(len(losses), len(matches))}"
+    if (over_counts := sum(map(_beats_counts, matches))) > wins:
+        sentence += (
+            f". The best model does beat {TOKEN_COUNTS} {on_tasks(over_counts, len(matches))}"
+        )
     return sentence + "."
 
 
-def _among_models(matches: list[Match]) -> str:
-    leaders = Counter(match.model for match in matches).most_common()
-    if len(leaders) == 1:
-        return f"Of the models, {leaders[0][0]} leads."
-    first = "{} leads on {}".format(*leaders[0])
-    return f"Of the models, {listing([first, *(f'{name} on {n}' for name, n in leaders[1:])])}."
-
-
-def _on(count: int, total: int) -> str:
-    return f"on {count} of {total} {'task' if total == 1 else 'tasks'}"
+def _beats_counts(match: Match) -> bool:
+    scored = TOKEN_COUNTS in shown(match.card, match.figure)
+    return scored and replace(match, rival=TOKEN_COUNTS).reading == Reading.AHEAD

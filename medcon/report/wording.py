@@ -43,5 +43,9 @@ def prediction_title(outcome: str, moment: str) -> str:
     return f"{TASKS[outcome]}, at {MOMENTS[moment]}"
 
 
-def listing(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def listing(words: Sequence[str], conjunction: str = "and") -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def on_tasks(count: int, total: int) -> str:
+    return f"on {count} of {total} {'task' if total == 1 else 'tasks'}"

@@ -3,13 +3,16 @@
 import hashlib
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upath import UPath
 
 from medcon import __version__
+from medcon.config import Settings
+from medcon.config.disease import Disease
+from medcon.errors import require
 from medcon.evaluation.scorecard import Scorecard
 from medcon.evaluation.scores import Score
 from medcon.lake.lock import lock_after
@@ -24,8 +27,6 @@ from medcon.tracking import Tracker
 from medcon.tracking.store import tracking_uri
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from medcon.report.findings import Findings
 
 SCORECARD, REPORT = "scorecard.csv", "report.html"
@@ -34,6 +35,7 @@ SCORECARD, REPORT = "scorecard.csv", "report.html"
 def run(job: Job, vectors: Sequence[UPath] = ()) -> None:
     """`vectors` are files or model folders from elsewhere, to score beside the trained models."""
     with lock_after(job.output, "count", shared=True) as count:
+        require_patients_for_diseases(job.settings, _level(read_manifest(job.output, "build")))
         inputs = read_inputs(job, count, vectors)
         digest = _fingerprint(job, count, inputs)
         written = all((job.output / name).exists() for name in (SCORECARD, REPORT))
@@ -41,10 +43,24 @@ def run(job: Job, vectors: Sequence[UPath] = ()) -> None:
             log.info("The evaluation is up to date")
         else:
             _evaluate(job, count, inputs)
-            settings = asdict(job.settings.evaluate)
+            settings = asdict(job.settings.evaluate) | {"disease": asdict(job.settings.disease)}
             manifest = Manifest("evaluate", digest, settings, count.fingerprint, {})
             write_manifest(job.output, manifest)
     log.info("The report is %s", job.output / REPORT)
+
+
+def require_patients_for_diseases(settings: Settings, level: str) -> None:
+    """`disease.runs` asks for nothing, and the presets that size ELMo and BERT set it."""
+    asked = replace(settings.disease, runs=Disease.runs) != Disease()
+    require(
+        level == "patient" or not asked,
+        "The disease settings need a patient-level corpus, and this one is visit-level; "
+        "run again into another folder, with --set build.level=patient",
+    )
+
+
+def _level(build: Manifest) -> str:
+    return build.settings["build"]["level"]
 
 
 def _fingerprint(job: Job, count: Manifest, inputs: Inputs) -> str:
@@ -68,18 +84,18 @@ def _evaluate(job: Job, count: Manifest, inputs: Inputs) -> None:
 
     tracker = Tracker(job.output, count.fingerprint)
     with step(f"Evaluating {', '.join(inputs.models)} and their controls"):
-        findings, diseases = _find(job, count, inputs)
+        findings = _find(job, count, inputs)
     with step("Writing the report"):
-        sections = [*diseases, *sections_of(findings)]
+        sections = sections_of(findings)
         page = render(findings, sections)
-        run_ids = _run_ids(tracker, job, inputs)
+        run_ids = _run_ids(tracker, inputs)
         write_atomically(job.output / SCORECARD, findings.card.to_csv(run_ids))
         write_atomically(job.output / REPORT, page.encode())
         _track_metrics(tracker, findings.card, run_ids)
         _track_files(tracker, job, sections)
 
 
-def _find(job: Job, count: Manifest, inputs: Inputs) -> tuple["Findings", list[Section]]:
+def _find(job: Job, count: Manifest, inputs: Inputs) -> "Findings":
     from medcon.evaluation.audit import audit
     from medcon.evaluation.contenders import contenders
     from medcon.evaluation.corpus import Corpus
@@ -91,15 +107,19 @@ def _find(job: Job, count: Manifest, inputs: Inputs) -> tuple["Findings", list[S
     limit, seed = settings.evaluate.training_stays, settings.seed
     corpus = Corpus.of(trajectories, visits, vocabulary, limit, seed)
     checks = audit(trajectories, visits, corpus, inputs.trained, seed)
-    by_patient = "visit_numbers" in trajectories.column_names
-    scores, diseases = _diseases(job, trajectories, inputs) if by_patient else _costs(inputs)
+    diseases = None
+    if _level(build) == "patient":
+        from medcon.evaluation.disease import evaluate_diseases
+
+        diseases = evaluate_diseases(trajectories, inputs.models, settings)
     del trajectories  # gigabytes, at MIMIC-IV's size
     compared = contenders(inputs.models, corpus, seed)
     knowledge = gather_knowledge(corpus, inputs.conditions, inputs.pairs)
     results = evaluate(corpus, compared, knowledge, settings)
-    findings = Findings(
-        card=Scorecard([*results.scores, *scores]),
+    return Findings(
+        card=Scorecard([*results.scores, *(diseases.rows if diseases else _costs(inputs))]),
         results=results,
+        diseases=diseases,
         corpus=corpus,
         knowledge=knowledge,
         checks=checks,
@@ -109,31 +129,19 @@ def _find(job: Job, count: Manifest, inputs: Inputs) -> tuple["Findings", list[S
         build=build.details,
         is_synthetic=inputs.is_synthetic,
     )
-    return findings, diseases
 
 
-def _diseases(job: Job, table: "pa.Table", inputs: Inputs) -> tuple[list[Score], list[Section]]:
-    from medcon.evaluation.disease import evaluate_diseases
-    from medcon.report.disease import section
-
-    results = evaluate_diseases(table, inputs.models, job.settings)
-    return results.rows, [section(results)]
-
-
-def _costs(inputs: Inputs) -> tuple[list[Score], list[Section]]:
+def _costs(inputs: Inputs) -> list[Score]:
     seconds = {name: model.manifest["train_seconds"] for name, model in inputs.trained.items()}
-    return [
-        Score(name, "cost", "timing", "", "train_seconds", s) for name, s in seconds.items()
-    ], []
+    return [Score(name, "cost", "timing", "", "train_seconds", s) for name, s in seconds.items()]
 
 
-def _run_ids(tracker: Tracker, job: Job, inputs: Inputs) -> dict[str, str]:
+def _run_ids(tracker: Tracker, inputs: Inputs) -> dict[str, str]:
     """Outside vectors get a run of their own, as does a model whose run is not in this store."""
     run_ids = {name: model.manifest["run_id"] for name, model in inputs.trained.items()}
-    for name in inputs.models:
+    for name, model in inputs.models.items():
         if name not in run_ids or not tracker.has_run(run_ids[name]):
-            with tracker.model_run(name, job.settings) as run_id:
-                run_ids[name] = run_id
+            run_ids[name] = tracker.adopt(name, model)
     return run_ids
 
 

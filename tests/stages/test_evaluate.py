@@ -1,11 +1,13 @@
 import csv
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import medcon
+from medcon.config.load import load_settings
 from medcon.embeddings.export import export_vectors
 from medcon.errors import MedconError
 from medcon.lake.manifest import read_manifest, write_manifest
@@ -133,6 +135,18 @@ def test_stale_and_missing_models_are_refused_with_the_remedy(copy, make_job):
     write_manifest(copy.output, replace(read_manifest(copy.output, "count"), fingerprint="newer"))
     with pytest.raises(MedconError, match="older data.*medcon train .* --set models=word2vec,"):
         evaluate.run(copy)
+
+
+def test_diseases_are_refused_on_a_visit_level_corpus(evaluated, make_job):
+    with pytest.raises(MedconError, match="build.level=patient"):
+        evaluate.run(make_job(None, evaluated.output, "disease.targets=copd=496+J44"))
+
+
+def test_no_preset_is_refused_on_a_visit_level_corpus():
+    presets = list((Path(__file__).parents[2] / "conf").glob("*.yaml"))
+    assert presets
+    for preset in presets:
+        evaluate.require_patients_for_diseases(load_settings(preset), "visit")
 
 
 def test_vectors_spelt_otherwise_are_refused_with_an_example(evaluated, tmp_path):

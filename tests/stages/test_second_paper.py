@@ -59,4 +59,5 @@ def test_the_mimic3_demo_completes_and_marks_what_cannot_be_computed(shared, tmp
     assert set(MODELS) < set(diseases["model"]) and diseases["value"].isna().all()
     assert "related codes" in medcon.load(tmp_path / "models/bert").descriptions["DIA_ICD9:428"]
     report = (tmp_path / "report.html").read_text()
-    assert "The 14 patients with two or more visits" in report and "not computable for" in report
+    assert '<p class="answer">There are too few test patients' in report
+    assert "The 14 patients with two or more visits" in report and "occurrence, for diab" in report

@@ -15,9 +15,12 @@ from medcon.errors import MedconError
 from medcon.evaluation.disease import evaluate_diseases, features
 from medcon.evaluation.disease.histories import ONSET, RECURRENCE, Histories
 from medcon.evaluation.disease.targets import Target
+from medcon.evaluation.scorecard import Scorecard
 from medcon.models.language import build_network
+from medcon.report.advice import advice
 from medcon.report.blocks import Note, Picture, Table
-from medcon.report.disease import section
+from medcon.report.disease import section, topic
+from medcon.report.verdict import answer, topics
 
 CODES = ["I50", "I10", "A1", "A2", "A3", "A4"]
 TOKENS = [f"DIA_{code}" for code in CODES]
@@ -170,7 +173,7 @@ def test_recent_events_predict_and_the_length_of_a_history_does_not(results):
 def test_a_disease_that_nobody_has_is_marked_for_every_model(results):
     rows = [row for row in results.rows if row.task == "<b>gout"]
     assert {row.model for row in rows} == {"one_hot", "bert", "token_counts", "history_length"}
-    assert all(row.value is None and "training patients" in row.note for row in rows)
+    assert all(row.value is None and "ICD-9 and its ICD-10" in row.note for row in rows)
 
 
 def test_without_times_only_the_clock_is_marked():
@@ -183,17 +186,31 @@ def test_without_times_only_the_clock_is_marked():
 
 def test_the_report_gives_a_verdict_curves_and_reasons(results):
     page = section(results)
-    assert "too few patients to judge" in page.verdict[0] and "<b>gout" in page.verdict[0]
-    assert page.verdict[1].endswith("Against history length (0.500) it is ahead on 1.")
+    judged = [topic(results), *topics(Scorecard([]), 150)]
+    (match,) = judged[0].matches
+    assert (match.title, match.rival) == ("heart failure", "token_counts")
+    assert replace(match, rival="history_length").reading == "ahead"
+    assert judged[0].unjudged["<b>gout"].startswith("no patient has the target's codes")
+    assert "on 0 of 1 task" in answer(judged, 150)
+    assert advice(judged)["To predict diseases"].startswith("None: use token_counts")
     kinds = [type(block) for block in page.blocks]
     assert (kinds.count(Note), kinds.count(Picture)) == (2, 2)
     main = next(block for block in page.blocks if isinstance(block, Table))
-    names = ["one_hot", "bert", "bert, contextual", "token_counts", "history_length"]
+    names = ["one_hot", "bert", "bert (contextual)", "token_counts", "history_length"]
     assert [row[0] for row in main.rows] == names
 
 
 @pytest.mark.parametrize("patients", [0, 6])
 def test_a_tiny_cohort_gives_reasons_and_no_small_count(patients):
-    page = section(run(table_of(cohort(patients)), {"one_hot": ONE_HOT}))
-    assert len(page.verdict) == 1 and isinstance(page.blocks[0], Note)
+    results = run(table_of(cohort(patients)), {"one_hot": ONE_HOT})
+    page = section(results)
+    assert not topic(results).matches and isinstance(page.blocks[0], Note)
     assert {row[2] for row in page.blocks[-1].rows} == {"<11" if patients else "0"}
+
+
+def test_a_disease_with_few_test_patients_gets_its_reason_and_no_figure():
+    results = run(table_of(cohort(100)), {"one_hot": ONE_HOT})
+    assert find(results, "one_hot", "onset/static/decay/lasso").value is not None
+    assert topic(results).unjudged["heart failure"].startswith("fewer than 11 test patients")
+    tables = (block for block in section(results).blocks if isinstance(block, Table))
+    assert not any(table.caption.endswith(("AUROC", "F1")) for table in tables)
