@@ -100,13 +100,10 @@ def synth(options: Options) -> None:
 
 def _job(options: Options) -> "Job":
     """Called before a stage is imported, so that a mistyped setting is refused at once."""
-    from medcon.config.load import load_settings
     from medcon.stages.job import Job
-    from medcon.storage import locate
 
     source = [f"source.format={options.source}"] if options.source else []
-    settings = load_settings(options.config, [*source, *options.set])
-    return Job(locate(options.input) if options.input else None, locate(options.output), settings)
+    return Job.of(options.input, options.output, options.config, [*source, *options.set])
 
 
 def read_subjects(file: str) -> list[str]:
@@ -133,7 +130,7 @@ def _add_stage(
     about_input = "the source tables" if needs_input else "not read by this command"
     add("--input", required=needs_input, type=_path, metavar="DIR", help=about_input)
     add("--output", required=True, type=_path, metavar="DIR", help="the tables, models and report")
-    add("--source", choices=SOURCES, help="the input's format (default: mimic4)")
+    add("--source", choices=SOURCES, help="the input's format (default: the output's, or mimic4)")
     add("--config", metavar="FILE", help="settings, as YAML")
     add(
         "--set",

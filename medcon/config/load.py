@@ -13,8 +13,13 @@ from medcon.errors import MedconError, require
 from medcon.storage import Location, locate
 
 
-def load_settings(file: Location | None = None, overrides: Iterable[str] = ()) -> Settings:
-    values = dict(_flatten(_read_yaml(file))) if file else {}
+def load_settings(
+    file: Location | None = None,
+    overrides: Iterable[str] = (),
+    stored: Mapping[str, Any] | None = None,
+) -> Settings:
+    """The `stored` tree, as manifests hold it, stands in for the file if there is none."""
+    values = dict(_flatten(_read_yaml(file))) if file else _known(stored or {})
     for override in overrides:
         key, equals, value = override.partition("=")
         require(equals, f"--set takes key=value, not {override!r}")
@@ -29,9 +34,13 @@ def load_settings(file: Location | None = None, overrides: Iterable[str] = ()) -
 
 def with_values(settings: Settings, tree: Mapping[str, Any]) -> Settings:
     """The settings, with the values that a manifest has stored."""
-    values = dict(leaves(settings)) | dict(_flatten(tree))
-    known = {key: value for key, value in values.items() if key in _DEFAULTS}
-    return TypeAdapter(Settings).validate_python(_nest(known))
+    return TypeAdapter(Settings).validate_python(_nest(dict(leaves(settings)) | _known(tree)))
+
+
+def changes(settings: Settings, reference: Settings) -> dict[str, Any]:
+    """The values of `settings` that differ, by dotted key."""
+    other = dict(leaves(reference))
+    return {key: value for key, value in leaves(settings) if value != other[key]}
 
 
 def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -45,6 +54,10 @@ def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 _DEFAULTS = dict(leaves(Settings()))
+
+
+def _known(tree: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in _flatten(tree) if key in _DEFAULTS}
 
 
 def _read_yaml(file: Location) -> Mapping[str, Any]:
@@ -69,7 +82,8 @@ def _nest(values: Mapping[str, Any]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for key, value in values.items():
         if key not in _DEFAULTS:
-            close = get_close_matches(key, _DEFAULTS, n=1)
+            close = [known for known in _DEFAULTS if known.endswith(f".{key}")]
+            close += get_close_matches(key, _DEFAULTS, n=1)
             hint = f"; did you mean {close[0]}?" if close else ""
             raise MedconError(f"Unknown setting {key!r}{hint}")
         *sections, name = key.split(".")

@@ -10,7 +10,9 @@ import numpy as np
 from medcon.embeddings.pooling import Pooling, position_weights, weighted_means
 from medcon.errors import require
 from medcon.models.subwords import Subwords
+from medcon.progress import log
 from medcon.sequences import Sequences, SequencesLike, offsets_of
+from medcon.storage import Location
 from medcon.tokens import kind_of
 
 #: Positions encoded at a time, so that pooling contextual vectors needs bounded memory.
@@ -100,6 +102,8 @@ class Embeddings:
         """One vector per sequence: a weighted mean that skips tokens without a vector."""
         packed = Sequences.of(sequences)
         vectors, counts = self.lookup(packed.tokens)
+        if len(counts) and not counts.any():
+            log.warning("No token has a vector. The model spells them like %s", self.tokens[0])
         weights = position_weights(packed, counts, pooling, decay)
         if not self._encoder:
             return weighted_means(vectors, packed.ids, weights, packed.offsets)
@@ -111,6 +115,12 @@ class Embeddings:
             encoded, offsets = self._encoder(part), offsets_of(part.lengths)
             pooled[rows] = weighted_means(encoded, np.arange(len(span)), span, offsets)
         return pooled
+
+    def save(self, folder: Location) -> None:
+        """Into a folder that holds no model yet, for `medcon.load` and the commands."""
+        from medcon.embeddings.store import save
+
+        save(self, folder)
 
     def untrained(self, seed: int = 0) -> "Embeddings | None":
         """fastText before training, which knows spelling alone. None for other models."""

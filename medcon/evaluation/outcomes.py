@@ -67,7 +67,10 @@ class Question:
 
 def paper_questions(corpus: Corpus) -> Iterator[Question]:
     inputs = [(stays, shares_of_stays(stays)) for stays in corpus.splits]
-    for outcome in OUTCOMES:
+    # A source with no follow-up knows of nobody who was alive 30 days on.
+    knows_survivors = [(corpus.train.column(n) == 0).any() for n in ("dead", "died_in_hospital")]
+    stand_ins = {"dead": "died_in_hospital"} if knows_survivors == [False, True] else {}
+    for outcome in (stand_ins.get(name, name) for name in OUTCOMES):
         cases = (_recorded(stays, prefixes, outcome) for stays, prefixes in inputs)
         yield Question(outcome, "paper", SHARES, *cases)
 
@@ -92,7 +95,7 @@ def by_cosine(question: Question, contender: Embeddings) -> np.ndarray:
 
 def outcome_vectors(question: Question, contender: Embeddings) -> np.ndarray:
     """The outcome's two tokens if they were trained, or the mean training stay of each side."""
-    if question.protocol == "paper":
+    if question.protocol == "paper" and question.task in OUTCOMES:
         vectors, counts = contender.lookup(OUTCOMES[question.task])
         if counts.all():
             return vectors

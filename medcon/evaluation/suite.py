@@ -1,13 +1,10 @@
 """The first paper's whole evaluation, as independent pieces of work that share the cores."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, product
 
 import numpy as np
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from medcon.config import Settings
 from medcon.embeddings import Embeddings
@@ -20,6 +17,7 @@ from medcon.evaluation.intrinsic import Knowledge
 from medcon.evaluation.known_pairs import Pair
 from medcon.evaluation.maps import stay_map
 from medcon.evaluation.outcomes import Question
+from medcon.evaluation.parallel import side_by_side
 from medcon.evaluation.prospective import prospective_questions
 from medcon.evaluation.rate_reduction import main_classes
 from medcon.evaluation.results import Results
@@ -31,13 +29,10 @@ from medcon.evaluation.scores import (
     Score,
     is_control,
 )
-from medcon.progress import bar
 from medcon.terminology.hierarchy import TERMINOLOGIES, clinical_categories
 from medcon.tokens import kind_of
 
 Work = Callable[[], Results]
-#: Each thread holds a few hundred megabytes at MIMIC-IV's size.
-_MOST_THREADS = 8
 
 
 def gather_knowledge(
@@ -60,13 +55,8 @@ def evaluate(
         _code_work(corpus, contenders, settings),
         _intrinsic_work(corpus, contenders, knowledge, settings),
     )
-    # The kernels release the GIL. One BLAS thread each also makes the results independent of cores.
-    with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
-        try:
-            for piece in bar(list(map(pool.submit, work)), "Evaluating"):
-                results.add(piece.result())
-        finally:  # so that an interruption does not wait for all the work
-            pool.shutdown(cancel_futures=True)
+    for part in side_by_side(work, "Evaluating"):
+        results.add(part)
     return results
 
 

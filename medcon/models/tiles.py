@@ -145,7 +145,7 @@ Tile = DenseTile | SparseTile
 def cut(
     matrix: csr_array, head_rows: int, head: int, device: torch.device, dtype: torch.dtype
 ) -> Iterator[Tile]:
-    """A CSR matrix times a table: the fastest way that torch has, in any precision."""
+    """The first `head_rows` rows whole, the others' first `head` columns, and the sparse rest."""
     height, size = matrix.shape
     corner = slice(head_rows, height), slice(head, size)
     for first, last, width in (0, head_rows, size), (head_rows, height, head):

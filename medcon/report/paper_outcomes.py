@@ -13,9 +13,8 @@ from medcon.report.drawing import bare, draw_dots, line_style, panels, picture
 from medcon.report.findings import Findings
 from medcon.report.prospective import SIZES, differences, groups
 from medcon.report.tables import gaps, missing, score_table, shown, values
-from medcon.report.verdict import HINDSIGHT
+from medcon.report.verdict import HINDSIGHT, whole_stay_figures
 from medcon.report.wording import TASKS
-from medcon.tokens import OUTCOMES
 
 _LEAD = (
     "The paper's protocol shows a model the demographics and the first share P of a stay. "
@@ -28,7 +27,7 @@ _SIDES = {"with the outcome": "#d55e00", "without it": "#0072b2"}
 
 def section(findings: Findings) -> Section:
     card = findings.card
-    whole = {TASKS[task]: Figure(task, "paper", SHARES[-1], "auroc") for task in OUTCOMES}
+    whole = whole_stay_figures(card)
     blocks = missing(card, whole)
     if answered := {title: figure for title, figure in whole.items() if shown(card, figure)}:
         tasks = [figure.task for figure in answered.values()]

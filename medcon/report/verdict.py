@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from medcon.evaluation.codes import ALL_CODES, ONE_CODE
+from medcon.evaluation.corpus import OUTCOME_COLUMNS
 from medcon.evaluation.prospective import PREDICTIONS
 from medcon.evaluation.scorecard import Figure, Scorecard
 from medcon.evaluation.scores import SMALL_CELL, TOKEN_COUNTS, is_control
 from medcon.report.match import Match, Reading
 from medcon.report.tables import shown, values, why_missing
 from medcon.report.wording import CATEGORIES, TASKS, listing, on_tasks, prediction_title
-from medcon.tokens import OUTCOMES
 
 PROSPECTIVE, HINDSIGHT = "Outcomes, in time to act", "Outcomes, with hindsight"
 RELATED, NEXT_VISIT = "Related codes", "Next-visit disease prediction"
@@ -52,8 +52,13 @@ def topics(card: Scorecard, test_patients: int) -> Iterator[Topic]:
         )
     else:
         yield judge(card, title, measure, {t: _or_exact(card, f) for t, f in codes.items()})
-    paper = {TASKS[task]: Figure(task, "paper", "P1", "auroc") for task in OUTCOMES}
-    yield judge(card, HINDSIGHT, "AUROC of the cosine", paper)
+    yield judge(card, HINDSIGHT, "AUROC of the cosine", whole_stay_figures(card))
+
+
+def whole_stay_figures(card: Scorecard) -> dict[str, Figure]:
+    """For each outcome that the paper's protocol was asked about."""
+    figures = {TASKS[task]: Figure(task, "paper", "P1", "auroc") for task in OUTCOME_COLUMNS}
+    return {title: figure for title, figure in figures.items() if card[figure]}
 
 
 def judge(card: Scorecard, title: str, measure: str, figures: Mapping[str, Figure]) -> Topic:

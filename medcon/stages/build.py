@@ -87,7 +87,9 @@ def run(job: Job) -> None:
 
 def write_patient_level(output: UPath, pins: Mapping[str, Pin], settings: Settings) -> Pin:
     visits, events = (read_table(spark_session(), output, n, pins[n]) for n in ("visits", "events"))
-    return write_table(patient_trajectories(visits, events, settings), output, "trajectories")
+    buckets = len(table_files(output, "events", pins["events"]))
+    trajectories = patient_trajectories(visits, events, settings, max(buckets // 2, 1))
+    return write_table(trajectories, output, "trajectories")
 
 
 def count_tokens(output: UPath, trajectories: Pin) -> int:

@@ -19,7 +19,7 @@ from medcon.lake.commit import commit_parts
 from medcon.lake.lock import lock, lock_after
 from medcon.lake.manifest import Manifest
 from medcon.lake.parts import PART_SCHEMA, Part, read_part, write_part
-from medcon.lake.tables import table_files, table_schema
+from medcon.lake.tables import erase_other_versions, table_files, table_schema
 from medcon.lake.tasks import map_tasks
 from medcon.progress import log, step
 from medcon.stages.job import Job
@@ -51,14 +51,14 @@ def run(
         table = f"vectors/{embeddings.manifest.get('name', embeddings.model)}/{per}s"
         visits = table_files(output, "visits", build.tables["visits"])
         writer = _VectorWriter(output, table, visits, per, as_of, pooling)
-        with step(f"Embedding each {per}"):
+        with lock((output / table).parent), step(f"Embedding each {per}"):
             parts = _on_executors(writer, embeddings, build)
-        require(
-            parts or as_of is None,
-            f"No event is known by {as_of}: the records are later, or have no times",
-        )
-        with lock((output / table).parent):  # another run may embed with the same model
-            commit_parts(output, table, writer.schema, parts)
+            require(
+                parts or as_of is None,
+                f"No event is known by {as_of}: the records are later, or have no times",
+            )
+            # Older files go, or reading the folder as plain Parquet would mix in other times.
+            erase_other_versions(output, table, commit_parts(output, table, writer.schema, parts))
     log.info("Vectors: %s", output / table)
 
 

@@ -3,16 +3,13 @@
 import hashlib
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upath import UPath
 
 from medcon import __version__
-from medcon.config import Settings
-from medcon.config.disease import Disease
-from medcon.errors import require
 from medcon.evaluation.scorecard import Scorecard
 from medcon.evaluation.scores import Score
 from medcon.lake.lock import lock_after
@@ -21,7 +18,7 @@ from medcon.lake.tables import is_up_to_date
 from medcon.progress import log, step
 from medcon.report.blocks import Picture, Section
 from medcon.stages.evaluate_inputs import Inputs, read_inputs, read_tables
-from medcon.stages.job import Job
+from medcon.stages.job import Job, require_patients_for_diseases
 from medcon.storage import write_atomically
 from medcon.tracking import Tracker
 from medcon.tracking.store import tracking_uri
@@ -47,16 +44,6 @@ def run(job: Job, vectors: Sequence[UPath] = ()) -> None:
             manifest = Manifest("evaluate", digest, settings, count.fingerprint, {})
             write_manifest(job.output, manifest)
     log.info("The report is %s", job.output / REPORT)
-
-
-def require_patients_for_diseases(settings: Settings, level: str) -> None:
-    """`disease.runs` asks for nothing, and the presets that size ELMo and BERT set it."""
-    asked = replace(settings.disease, runs=Disease.runs) != Disease()
-    require(
-        level == "patient" or not asked,
-        "The disease settings need a patient-level corpus, and this one is visit-level; "
-        "run again into another folder, with --set build.level=patient",
-    )
 
 
 def _level(build: Manifest) -> str:

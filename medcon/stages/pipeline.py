@@ -1,11 +1,12 @@
 """Every stage in turn, on one JVM."""
 
-from medcon.stages.job import Job
+from medcon.stages.job import Job, require_patients_for_diseases
 from medcon.tracking.store import tracking_uri
 
 
 def run(job: Job) -> None:
     tracking_uri(job.output)  # a missing server should be named now, not after the build
+    require_patients_for_diseases(job.settings, job.settings.build.level)
     _run_spark_stages(job)
     from medcon.stages import evaluate, train
     from medcon.training.launch import is_chief

@@ -20,14 +20,17 @@ _ICD9 = ("V", ("78", "79"), "E")
 _ICD10 = ("Z", "R", "VWXY")
 
 
-def patient_trajectories(visits: DataFrame, events: DataFrame, settings: Settings) -> DataFrame:
+def patient_trajectories(
+    visits: DataFrame, events: DataFrame, settings: Settings, partitions: int = 1
+) -> DataFrame:
     """Beside the tokens stand all of the patient's diagnosis codes, uncut and unfiltered, with
     their visits, so that a disease's label does not depend on which tokens were kept.
     """
     numbered = _number_visits(visits)
     tokens = _respell(_with_terminology(_of_five_kinds(events)).join(numbered, _VISIT, "inner"))
-    # One shuffle by patient serves both the window and the grouping.
-    marked = _mark_kept(tokens.repartition("subject_id"), _common_tokens(tokens, settings.build))
+    # One shuffle by patient serves the count of visits, the window and the grouping.
+    tokens = tokens.repartition(partitions, "subject_id")
+    marked = _mark_kept(tokens, _common_tokens(tokens, settings.build))
     records = marked.groupBy("subject_id").agg(_events(settings.seed), _diagnoses())
     patients = _repeat_patients(numbered).join(records, "subject_id", "left")
     return patients.select(
@@ -115,8 +118,9 @@ def _cut(prefix: str, code: Column, *beginnings: Sequence[str]) -> tuple[Column,
 
 def _common_tokens(tokens: DataFrame, build: Build) -> DataFrame:
     """Counted in visits, among the training patients alone."""
-    visits = F.count_distinct("subject_id", "visit_number").alias("visits")
-    counts = tokens.where(F.col("split") == "train").groupBy("kind", "token").agg(visits)
+    training = tokens.where(F.col("split") == "train")
+    seen = training.select("subject_id", "visit_number", "kind", "token").distinct()
+    counts = seen.groupBy("kind", "token").agg(F.count("*").alias("visits"))
     needed = F.when(F.col("kind") == "DIA", build.code_admissions)
     is_common = F.col("visits") > needed.otherwise(build.lab_and_drug_admissions)
     return counts.select("kind", "token", is_common.alias("is_common"))

@@ -20,6 +20,7 @@ def test_overrides_beat_the_file_which_beats_the_defaults(tmp_path):
     ("override", "message"),
     [
         ("train.dims=8", "did you mean train.dim"),
+        ("dim=8", "did you mean train.dim"),
         ("train.dim=many", "Setting train.dim"),
         ("train.dim=0", "between 1 and"),
         ("train.dim", "key=value"),

@@ -7,6 +7,7 @@ import pytest
 
 import medcon
 from medcon.embeddings import store
+from medcon.progress import log
 
 VECTORS = medcon.Embeddings(
     ["DIA_A", "DIA_B", "MED_C"],
@@ -54,3 +55,20 @@ def test_a_missing_model_and_a_newer_format_are_refused(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(medcon.MedconError, match="newer medcon"):
         medcon.load(tmp_path)
+
+
+def test_tokens_that_are_all_unknown_get_a_warning(caplog):
+    model = medcon.Embeddings(["DIA_I10"], np.ones((1, 2), np.float32), np.ones(1, int))
+    log.addHandler(caplog.handler)  # a command that ran before has stopped its propagation
+    try:
+        model.embed([["I10"], ["DIA_I10"]])
+        assert not caplog.text
+        assert not model.embed([["I10"]]).any() and "like DIA_I10" in caplog.text
+    finally:
+        log.removeHandler(caplog.handler)
+
+
+def test_a_model_saves_itself(tmp_path):
+    model = medcon.Embeddings(["DIA_I10"], np.ones((1, 2), np.float32), np.ones(1, int))
+    model.save(tmp_path / "model")
+    assert medcon.load(tmp_path / "model")["DIA_I10"].tolist() == [1, 1]

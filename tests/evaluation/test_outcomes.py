@@ -22,6 +22,14 @@ def prospective(hospital):
     return {(question.task, *question.settings): question for question in questions}
 
 
+def test_without_follow_up_the_death_in_question_is_that_in_hospital(hospital):
+    hospital.admit("a", "train", 0, 9, [("DEM_F", 0, 0)], dead=True, died_in_hospital=True)
+    hospital.admit("b", "train", 0, 9, [("DEM_F", 0, 0)], died_in_hospital=False)
+    assert next(paper_questions(hospital.corpus())).task == "died_in_hospital"
+    hospital.admit("c", "train", 0, 9, [("DEM_F", 0, 0)], dead=False, died_in_hospital=False)
+    assert next(paper_questions(hospital.corpus())).task == "dead"
+
+
 def test_a_share_keeps_demographics_and_rounds_the_rest_down(hospital):
     labs = [f"LAB_{n}" for n in range(9)]
     events = [(token, 0, 0) for token in ["LBL_DEAD", "DEM_F", "DEM_ELDER", *labs]]

@@ -78,6 +78,13 @@ def test_without_a_time_each_visit_has_all_but_its_outcomes(job):
     }
 
 
+def test_the_folder_read_as_plain_parquet_holds_the_last_run_alone(job):
+    for as_of in None, day(10):
+        embed.run(job, "eye", "patient", as_of)
+    rows = pd.read_parquet((job.output / "vectors/eye/patients").path)
+    assert rows["as_of"].tolist() == [day(10)]
+
+
 def test_a_time_before_all_records_is_refused(job):
     with pytest.raises(MedconError, match="No event is known by 2024"):
         embed.run(job, "eye", "patient", datetime(2024, 1, 1))

@@ -37,7 +37,7 @@ def test_rows_are_in_proportion_to_the_full_database(tables):
 
 
 def test_the_last_chunk_ends_on_the_published_row_counts():
-    chunk = draw_chunk(build_world(), 299_000, 299_712, seed=0)
+    chunk = draw_chunk(build_world(), 299_000, 299_712, seed=0, length=1)
     assert chunk.before["labevents"] + chunk.rows["labevents"] == 118_171_367
     assert chunk.before["admissions"] + len(chunk.stays) == 431_231
     assert chunk.before["diagnoses_icd"] + len(chunk.diagnoses) == 4_756_326
@@ -107,7 +107,7 @@ def test_spelling_does_not_give_a_condition_away(synthetic_input):
 
 def test_a_precursor_makes_its_disease_likely_at_the_next_visit():
     world = build_world()
-    stays = draw_chunk(world, 0, 1000, seed=0).stays
+    stays = draw_chunk(world, 0, 1000, seed=0, length=1).stays
     first = np.flatnonzero(np.diff(stays.patient, prepend=-1)[:-1] > 0)
     first = first[stays.patient[first] == stays.patient[first + 1]]
     active = np.where(stays.shares > 0, stays.conditions, -1)[first]

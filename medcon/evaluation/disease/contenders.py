@@ -65,12 +65,16 @@ class TokenCounts:
     variants: tuple[Variant, ...] = CONTROL_VARIANTS
 
     def __init__(self, windows: WeightedWindows) -> None:
-        self._windows = windows
+        self._tokens = windows.sequences.tokens
+        self._counts = {
+            name: features.log_counts(windows.sequences, windows.weights[windows.named[name]])
+            for name in {variant.weighting for variant in self.variants}
+        }
 
     def predict(self, task: Task, trial: Trial, variant: Variant) -> Prediction:
-        weights = self._windows.weights[self._windows.named[variant.weighting]]
-        counts = features.token_counts(self._windows.sequences, weights, task.rows[trial.train])
-        return Prediction(trial.lasso(counts[task.rows]))
+        counts = self._counts[variant.weighting][task.rows]
+        columns = features.commonest_tokens(counts, self._tokens, trial.train)
+        return Prediction(trial.lasso(counts[:, columns]))
 
 
 class Embedded:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +22,9 @@ from medcon.evaluation.disease.contenders import (
 from medcon.evaluation.disease.histories import Histories
 from medcon.evaluation.disease.tasks import CONTEXTUAL, STATIC, Task, Variant, plan_tasks
 from medcon.evaluation.disease.trial import Performance, Trial, shortfall
+from medcon.evaluation.parallel import side_by_side
 from medcon.evaluation.scores import SMALL_CELL, TOKEN_COUNTS, NotComputable, Score
-from medcon.progress import bar, step
+from medcon.progress import step
 
 PROTOCOL = "disease"
 CONTROLS = (TOKEN_COUNTS, HISTORY_LENGTH)
@@ -83,15 +86,20 @@ class _Judge:
         self._trials = {t: Trial(t.cases, runs, resamples, settings.seed) for t in possible}
 
     def score(self, contender: Contender) -> None:
-        for task in bar(self._tasks, contender.name):
-            for variant in (v for v in contender.variants if v.question == task.question):
-                where = contender.name, task.target.name, PROTOCOL, variant.setting
-                blank = Score(*where, "auroc", None)
-                try:
-                    self.results.rows += list(self._rows(contender, task, variant, blank))
-                except NotComputable as reason:
-                    blank = replace(blank, note=str(reason))
-                    self.results.rows += [blank, replace(blank, metric="f1")]
+        work = (
+            partial(self._rows_or_reason, contender, task, variant)
+            for task in self._tasks
+            for variant in contender.variants
+            if variant.question == task.question
+        )
+        self.results.rows += chain.from_iterable(side_by_side(work, contender.name))
+
+    def _rows_or_reason(self, contender: Contender, task: Task, variant: Variant) -> list[Score]:
+        blank = Score(contender.name, task.target.name, PROTOCOL, variant.setting, "auroc", None)
+        try:
+            return list(self._rows(contender, task, variant, blank))
+        except NotComputable as reason:
+            return [replace(blank, metric=name, note=str(reason)) for name in ("auroc", "f1")]
 
     def _rows(
         self, contender: Contender, task: Task, variant: Variant, blank: Score

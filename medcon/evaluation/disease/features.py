@@ -50,13 +50,20 @@ def contextual_sums(
     return list(sums)
 
 
-def token_counts(sequences: Sequences, weights: np.ndarray, train: np.ndarray) -> sparse.csr_array:
-    """log(1 + weighted count) of the tokens that are commonest in the training windows."""
+def log_counts(sequences: Sequences, weights: np.ndarray) -> sparse.csr_array:
+    """Window by token: log(1 + weighted count)."""
     counts = _matrix(sequences, weights).copy()
     counts.sum_duplicates()
+    return counts.log1p()
+
+
+def commonest_tokens(
+    counts: sparse.csr_array, tokens: Sequence[str], train: np.ndarray
+) -> np.ndarray:
+    """Those that the most training windows hold."""
     windows_with = np.bincount(counts[train].indices, minlength=counts.shape[1])
-    commonest = np.lexsort((np.array(sequences.tokens), -windows_with))[:_COUNTED_TOKENS]
-    return counts[:, commonest[windows_with[commonest] > 0]].log1p()
+    commonest = np.lexsort((np.array(tokens), -windows_with))[:_COUNTED_TOKENS]
+    return commonest[windows_with[commonest] > 0]
 
 
 def history_lengths(windows: FeatureWindows) -> np.ndarray:

@@ -2,85 +2,102 @@
 
 An evaluation needs tens of thousands of fits. The loss's curvature on any subset is at most XᵀX/4,
 so all fits to one X share that quadratic bound: each step is two matrix products for the gradients
-and a coordinate descent on the bound, with Nesterov's momentum.
+and a coordinate descent on the bound, with Nesterov's momentum. Most weights stay at zero, so the
+steps take only the features that some fit uses, until no other one would move.
 """
+
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numba
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from medcon.evaluation.log_loss import Features
+from medcon.evaluation.log_loss import Features, log_loss
 
 FOLDS = 5
 #: The penalties tried, as shares of the weakest one that leaves every weight at zero.
 _PATH = np.array([0.7, 0.3, 0.13, 0.06, 0.025, 0.01, 0.004, 0.001])
 #: Weaker penalties cost more, so none is tried once the held-out loss is this far above its low.
-_OVERFITTED = 1.03
-_MAX_STEPS, _MAX_SWEEPS = 300, 20
+_OVERFITTED = 1.01
+_TOLERANCE = 2e-3
+_MAX_ROUNDS, _STEPS_A_ROUND, _MAX_SWEEPS = 12, 25, 20
+#: A feature joins the steps once its gradient is this share of the penalty.
+_NEARLY = 0.9
 
 
 class Lasso:
     """Minimises the summed log loss + penalty·‖w‖₁; scikit-learn's C is 1/penalty."""
 
     def __init__(self, features: Features, labels: np.ndarray) -> None:
-        self._design, self._labels = _with_intercept(features), labels.astype(np.float32)[:, None]
-        gram = self._design.T @ self._design
-        dense = gram if isinstance(gram, np.ndarray) else gram.toarray()
-        self._bound = np.ascontiguousarray(dense / 4, np.float32)
+        self._columns, self._labels = _as_columns(features), labels.astype(np.float32)
 
     def penalties(self) -> np.ndarray:
         """From strong to weak."""
-        return _PATH * np.abs(self._design.T @ (self._labels - self._labels.mean())).max()
+        return _PATH * np.abs(self._columns @ (self._labels - self._labels.mean())).max()
 
     def cross_validate(self, rng: np.random.Generator) -> tuple[float, np.ndarray]:
         """The penalty with the least held-out loss, and weights from which to start its fits."""
         penalties, fold = self.penalties(), np.empty(len(self._labels), int)
-        fold[np.lexsort((rng.random(len(fold)), self._labels[:, 0]))] = np.arange(len(fold)) % FOLDS
+        fold[np.lexsort((rng.random(len(fold)), self._labels))] = np.arange(len(fold)) % FOLDS
         held_out = fold[:, None] == np.arange(FOLDS)
-        best, lowest, weights = (penalties[0], self._start(FOLDS)), np.inf, self._start(FOLDS)
+        weights, lowest = self._start(FOLDS), np.inf
+        best = penalties[0], weights
         for penalty in penalties:
-            weights = self.fit(penalty, ~held_out, weights)
-            logits = (self._design @ weights)[held_out]
-            loss = np.sum(np.logaddexp(0, logits) - logits * self._labels[:, 0], dtype=float)
+            rounds = self._rounds(penalty, ~held_out, weights, _TOLERANCE)
+            for weights in rounds:
+                if (loss := self._loss(weights, held_out)) > _OVERFITTED * lowest:
+                    return best
             if loss < lowest:
-                best, lowest = (penalty, weights), loss
-            elif loss > _OVERFITTED * lowest:
-                break
-        return best[0], best[1].mean(axis=1, keepdims=True)
+                best, lowest = (penalty, weights.mean(axis=1, keepdims=True)), loss
+        return best
 
     def fit(
         self,
         penalty: float,
         subsets: np.ndarray,
         start: np.ndarray | None = None,
-        tolerance: float = 2e-3,
+        tolerance: float = _TOLERANCE,
     ) -> np.ndarray:
         """A column of weights for each column of the mask `subsets`; the last row is the intercept.
 
         It stops when a step moves the logits by less than `tolerance`, as a root mean square.
         """
-        shape = len(self._bound), subsets.shape[1]
-        weights = np.broadcast_to(self._start(1) if start is None else start, shape).copy()
-        ahead, included = weights, subsets.astype(np.float32)
-        enough = tolerance**2 * len(self._labels) / 4
-        for step in range(_MAX_STEPS):
-            gradient = self._gradient(ahead, included)
-            moved, previous = ahead.copy(), weights
-            gain = _descend(self._bound, gradient, moved, np.float32(penalty), enough)
-            weights, ahead = moved, moved + np.float32(step / (step + 3)) * (moved - previous)
-            if gain < enough:
-                break
+        start = self._start(1) if start is None else start
+        *_, weights = self._rounds(penalty, subsets, start, tolerance)
         return weights
 
-    def _gradient(self, weights: np.ndarray, included: np.ndarray) -> np.ndarray:
-        errors = np.tanh(self._design @ (weights / 2))  # the logistic function, but vectorised
-        errors += 1 - 2 * self._labels
-        errors *= included
-        return np.ascontiguousarray(self._design.T @ errors) / 2
+    def _rounds(
+        self, penalty: float, subsets: np.ndarray, start: np.ndarray, tolerance: float
+    ) -> Iterator[np.ndarray]:
+        """The weights after each round of steps, between which more features are let in."""
+        weights = np.broadcast_to(start, (len(start), subsets.shape[1])).copy()
+        included, signs = np.ascontiguousarray(subsets.T, np.float32), 1 - 2 * self._labels
+        enough, working = tolerance**2 * len(self._labels) / 4, _used(weights)
+        working[-1], converged = True, False
+        errors = partial(_errors, self._dense(working), signs, included)
+        for _ in range(_MAX_ROUNDS):
+            pulls = np.abs(self._columns @ errors(weights[working])).max(axis=1)
+            if converged and pulls[~working].max(initial=0) <= penalty:
+                return
+            working |= pulls > _NEARLY * penalty
+            columns = self._dense(working)
+            errors = partial(_errors, columns, signs, included)
+            weights[working], converged = _steps(columns, errors, weights[working], penalty, enough)
+            yield weights
+
+    def _loss(self, weights: np.ndarray, cases: np.ndarray) -> float:
+        """`cases` is a mask that gives each case to one fit."""
+        used = _used(weights)
+        return log_loss((self._dense(used).T @ weights[used])[cases].astype(float), self._labels)
+
+    def _dense(self, features: np.ndarray) -> np.ndarray:
+        chosen = self._columns[np.flatnonzero(features)]
+        return chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
 
     def _start(self, columns: int) -> np.ndarray:
-        weights = np.zeros((len(self._bound), columns), np.float32)
+        weights = np.zeros((self._columns.shape[0], columns), np.float32)
         weights[-1] = logit(self._labels.mean())
         return weights
 
@@ -89,11 +106,44 @@ def logits_of(features: Features, weights: np.ndarray) -> np.ndarray:
     return features @ weights[:-1] + weights[-1]
 
 
-def _with_intercept(features: Features) -> Features:
-    ones = np.ones((features.shape[0], 1), np.float32)
-    if sparse.issparse(features):
-        return sparse.hstack([features, ones], format="csr", dtype=np.float32)
-    return np.hstack([features, ones], dtype=np.float32)
+def _used(weights: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(weights, axis=1) > 0
+
+
+def _as_columns(features: Features) -> Features:
+    """Feature by case, with a last row of ones for the intercept."""
+    ones = np.ones((1, features.shape[0]), np.float32)
+    if isinstance(features, np.ndarray):
+        return np.ascontiguousarray(np.vstack([features.T, ones], dtype=np.float32))
+    return sparse.vstack([features.T.tocsr(), sparse.csr_array(ones)], "csr", np.float32)
+
+
+def _errors(
+    columns: np.ndarray, signs: np.ndarray, included: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Case by fit: σ(z) − y, through tanh, which NumPy has vectorised."""
+    errors = np.tanh((weights.T / 2) @ columns)
+    errors += signs
+    errors *= included / 2
+    return errors.T
+
+
+def _steps(
+    columns: np.ndarray,
+    errors: Callable[[np.ndarray], np.ndarray],
+    weights: np.ndarray,
+    penalty: float,
+    enough: float,
+) -> tuple[np.ndarray, bool]:
+    """The new weights, and whether they have converged."""
+    bound, ahead = columns @ columns.T / 4, weights
+    for step in range(_STEPS_A_ROUND):
+        moved, previous = ahead.copy(), weights
+        gain = _descend(bound, columns @ errors(ahead), moved, np.float32(penalty), enough)
+        weights, ahead = moved, moved + np.float32(step / (step + 3)) * (moved - previous)
+        if gain < enough:
+            break
+    return weights, gain < enough
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

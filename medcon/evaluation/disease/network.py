@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from medcon.models.adam import Adam
+
 _HIDDEN = (55, 20)
 _BATCH, _RATE = 128, 2e-3
 _STEPS_A_ROUND, _MAX_ROUNDS = 20, 100
@@ -52,12 +54,11 @@ class _Networks:
         self._best = [parameter.clone() for parameter in self._parameters]
         self._lowest = torch.full_like(rates, torch.inf)
         trained = [parameter.requires_grad_() for parameter in self._parameters]
-        self._optimizer = torch.optim.Adam(trained, _RATE, fused=True)
+        self._optimizer = Adam(trained, betas=(0.9, 0.999), weight_decay=0)
 
     def step(self, x: Tensor, y: Tensor) -> None:
-        self._optimizer.zero_grad()
-        (_risks(self._parameters, x) - y).square().mean(dim=1).sum().backward()
-        self._optimizer.step()
+        loss = (_risks(self._parameters, x) - y).square().mean(dim=1).sum()
+        self._optimizer.step(torch.autograd.grad(loss, self._parameters), _RATE)
 
     @torch.no_grad()
     def keep_if_better(self, x: Tensor, y: Tensor) -> bool:

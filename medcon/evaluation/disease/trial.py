@@ -12,6 +12,7 @@ from medcon.embeddings.vectors import unit_rows
 from medcon.evaluation.bootstrap import PatientBootstrap
 from medcon.evaluation.disease.histories import Cases
 from medcon.evaluation.disease.lasso import FOLDS, Lasso, logits_of
+from medcon.evaluation.disease.network import network_risks
 from medcon.evaluation.log_loss import Features
 from medcon.evaluation.metrics import auroc
 from medcon.evaluation.scores import SMALL_CELL
@@ -33,6 +34,9 @@ class Performance:
 
 def shortfall(cases: Cases) -> str:
     """Why the cases cannot support a trial, or "" if they can."""
+    if len(cases.labels) and not cases.labels.any():
+        hint = "check that it names both its ICD-9 and its ICD-10 codes, as copd=496+J44 does"
+        return f"no patient has the target's codes at a visit to be predicted; {hint}"
     for split, least in _LEAST_CASES.items():
         if np.bincount(cases.labels[cases.split == split], minlength=2).min() < least:
             few = f"no {split} patient" if least == 1 else f"fewer than {least} training patients"
@@ -64,8 +68,6 @@ class Trial:
         return logits_of(features, lasso.fit(penalty, self._subsets[self.train], start))
 
     def network(self, vectors: np.ndarray) -> np.ndarray:
-        from medcon.evaluation.disease.network import network_risks
-
         features = self._standardise(vectors)
         return network_risks(features, self.labels, self._subsets, self.validation, self._seed)
 

@@ -124,9 +124,7 @@ def test_no_event_of_the_prediction_visit_or_later_reaches_a_feature(
         return cases, [
             *features.static_sums(windows.sequences, weights, ONE_HOT),
             *features.contextual_sums(windows.sequences, weights, contextual),
-            features.token_counts(
-                windows.sequences, weights[0], np.arange(len(cases.visit))
-            ).toarray(),
+            features.log_counts(windows.sequences, weights[0]).toarray(),
             features.history_lengths(windows),
         ]
 
