@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from medcon.errors import require
 from medcon.models.subwords import Subwords
 from medcon.progress import log
 from medcon.sequences import Sequences, SequencesLike, offsets_of
-from medcon.storage import Location
 from medcon.tokens import kind_of
+
+if TYPE_CHECKING:
+    from medcon.storage import Location
 
 #: Positions encoded at a time, so that pooling contextual vectors needs bounded memory.
 _POSITIONS_AT_ONCE = 100_000
@@ -116,7 +118,7 @@ class Embeddings:
             pooled[rows] = weighted_means(encoded, np.arange(len(span)), span, offsets)
         return pooled
 
-    def save(self, folder: Location) -> None:
+    def save(self, folder: "Location") -> None:
         """Into a folder that holds no model yet, for `medcon.load` and the commands."""
         from medcon.embeddings.store import save
 

@@ -34,6 +34,7 @@ def report(hospital, noise, name="word2vec"):
         descriptions=[HOSTILE] * len(corpus.tokens),
         build={"accounts": {}, "coverage": {}},
         is_synthetic=False,
+        diseases=None,
     )
     return render(findings, sections_of(findings))
 

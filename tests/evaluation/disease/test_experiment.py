@@ -121,10 +121,15 @@ def test_no_event_of_the_prediction_visit_or_later_reaches_a_feature(
         cases = histories.cases(HEART_FAILURE, question)
         windows = histories.before(cases.patient, cases.visit)
         weights = [features.weights_of(windows, w, 30) for w in (5.0, features.CLOCK)]
+        counts, everyone = (
+            features.log_counts(windows.sequences, weights[0]),
+            np.arange(len(cases.visit)),
+        )
+        commonest = features.commonest_tokens(counts, windows.sequences.tokens, everyone)
         return cases, [
             *features.static_sums(windows.sequences, weights, ONE_HOT),
             *features.contextual_sums(windows.sequences, weights, contextual),
-            features.log_counts(windows.sequences, weights[0]).toarray(),
+            counts[:, commonest].toarray(),
             features.history_lengths(windows),
         ]
 
