@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from upath import UPath
 
 from medcon.config import Settings
-from medcon.lake.delta import read_table, write_table
+from medcon.lake.commit import TABLE_PROPERTIES
 from medcon.lake.session import spark_session
 from medcon.stages.code_maps import Terminologies
 from medcon.storage import spark_uri
@@ -52,7 +52,9 @@ class PlainSpark:
         return rows.withColumnRenamed("hadm_id", "visit_id")
 
     def saved(self, frame: DataFrame, name: str) -> DataFrame:
-        return read_table(self.spark, self.output, name, write_table(frame, self.output, name))
+        path = spark_uri(self.output / name)
+        frame.write.format("delta").options(**TABLE_PROPERTIES).save(path)
+        return self.spark.read.format("delta").load(path)
 
     def lookup(self, rows: list[tuple], schema: str) -> DataFrame:
         return F.broadcast(self.spark.createDataFrame(rows, schema))

@@ -45,10 +45,6 @@ def spark_uri(path: UPath) -> str:
     return path.path if is_volume else f"file://{path.path}"
 
 
-def s3_endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-
-
 def write_atomically(path: UPath, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     if not is_local(path):
@@ -67,11 +63,12 @@ def write_atomically(path: UPath, content: bytes) -> None:
 
 
 def _prepare_s3() -> None:
-    """Make s3fs and deltalake agree with Spark. All three take keys from the AWS_* variables."""
-    require(find_spec("s3fs"), "S3 needs more packages and jars: run `medcon setup --s3`.")
-    # Spark writes behind s3fs's back, so a remembered listing would be out of date.
+    """Make s3fs and deltalake agree. Both take keys from the AWS_* variables."""
+    require(find_spec("s3fs"), "S3 needs more packages: run `medcon setup --s3`.")
+    # Other processes write behind s3fs's back, so a remembered listing would be out of date.
     fsspec.config.conf.setdefault("s3", {}).setdefault("use_listings_cache", False)
-    if (s3_endpoint() or "").startswith("http://"):
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL", "")
+    if endpoint.startswith("http://"):
         os.environ.setdefault("AWS_ALLOW_HTTP", "true")
 
 

@@ -11,7 +11,7 @@ cd "$scratch"
 git clone --quiet "$checkout" clone
 python3 -m build --outdir dist clone > build.log 2>&1 || { cat build.log; exit 1; }
 python3 -m venv venv
-# A new cache too, so that the first run has to fetch Delta's jars by itself.
+# A new cache too, so that the first run can lean on nothing.
 medcon() { XDG_CACHE_HOME="$scratch/cache" venv/bin/medcon "$@"; }
 
 check_install() {

@@ -12,7 +12,7 @@ def add_commands(commands: Commands) -> None:
 
     add = add_command(commands, setup).add_argument
     add("--horovod", action="store_true", help="build Horovod, for several workers (5 minutes)")
-    add("--s3", action="store_true", help="fetch the jars for s3:// paths (690 MB)")
+    add("--s3", action="store_true", help="install the client for s3:// paths")
     add("--procedure-gem", metavar="FILE", help="CMS's ICD-9 to ICD-10-PCS mapping, file or zip")
 
     add_command(commands, doctor)

@@ -15,9 +15,8 @@ from upath import UPath
 from medcon.counts import rows
 from medcon.counts.pairs import PairCounter
 from medcon.counts.vocabulary import tally
-from medcon.lake.delta import spark_schema
 from medcon.lake.parts import PART_SCHEMA, Part, read_part
-from medcon.lake.tasks import map_tasks
+from medcon.lake.tasks import map_tasks, spark_schema
 from medcon.sequences import Sequences
 
 _TALLY_SCHEMA = pa.schema({"token": pa.string(), "count": pa.int64(), "patients": pa.int64()})

@@ -11,19 +11,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from medcon.environment import horovod_build
+from medcon.environment.jars import DELTA_JARS, absent, is_intact
 from medcon.environment.spark_install import has_settings
 from medcon.environment.tools import find_nvcc
 from medcon.errors import MedconError, require
-from medcon.lake.jars import (
-    DELTA_JARS,
-    S3_JARS,
-    absent,
-    is_intact,
-    pyspark_home,
-    require_matching_spark,
-    spark_home,
-)
 from medcon.lake.java import require_java
+from medcon.lake.spark_home import pyspark_home, require_matching_spark, spark_home
 from medcon.terminology.gem import installed_procedure_gem
 
 #: What a GPU's driver shows: NVIDIA's, AMD's, and that of Windows' Linux subsystem.
@@ -71,7 +64,7 @@ def _delta_jars() -> Finding:
     home = spark_home()
     require_matching_spark()
     if absent(DELTA_JARS, home):
-        return Finding(State.ABSENT, "`medcon run` fetches them; `medcon setup` installs them")
+        return Finding(State.ABSENT, "to query the tables from Spark, run `medcon setup`")
     for jar in DELTA_JARS:
         file = home / "jars" / jar.file_name
         require(is_intact(jar, file), f"{file} fails its checksum: delete it, run `medcon setup`")
@@ -82,16 +75,16 @@ def _spark_submit() -> Finding:
     if spark_home().resolve() != pyspark_home().resolve():
         return Finding(State.ABSENT, "SPARK_HOME names another Spark; unset it to use medcon's")
     if not has_settings(pyspark_home()):
-        return Finding(State.ABSENT, "no Delta settings: run `medcon setup`")
+        return Finding(State.ABSENT, "its heap stays at 1 GB: run `medcon setup`")
     if shutil.which("spark-submit") != str(Path(sysconfig.get_path("scripts"), "spark-submit")):
         return Finding(State.ABSENT, "this environment's is not first on PATH: activate it")
     return Finding(State.OK, "ready for the scripts in jobs/")
 
 
 def _s3() -> Finding:
-    if absent(S3_JARS, spark_home()) or not find_spec("s3fs"):
+    if not find_spec("s3fs"):
         return Finding(State.ABSENT, "for s3:// paths, run `medcon setup --s3`")
-    return Finding(State.OK, "jars and client installed")
+    return Finding(State.OK, "client installed")
 
 
 def _procedure_gem() -> Finding:

@@ -4,10 +4,11 @@ from importlib import metadata
 from importlib.util import find_spec
 
 from medcon.environment.horovod_build import install_horovod
+from medcon.environment.jars import DELTA_JARS
 from medcon.environment.pip import pip
 from medcon.environment.spark_install import install_jars, install_settings
-from medcon.lake.jars import needed_jars, pyspark_home
 from medcon.lake.java import require_java
+from medcon.lake.spark_home import pyspark_home
 from medcon.progress import log, step
 from medcon.storage import locate
 from medcon.terminology.gem import install_procedure_gem
@@ -18,7 +19,7 @@ def set_up(horovod: bool, s3: bool, procedure_gem: str | None) -> None:
     require_java()
     if procedure_gem:
         install_procedure_gem(locate(procedure_gem))
-    install_jars(needed_jars(s3), pyspark_home())
+    install_jars(DELTA_JARS, pyspark_home())
     install_settings(pyspark_home())
     empty_database()
     if s3 and not find_spec("s3fs"):

@@ -1,16 +1,24 @@
-"""Gives this environment's pyspark what spark-submit needs before any job's code runs."""
+"""Gives this environment's pyspark what spark-submit needs before any job's code runs.
+
+It gains Delta too, for users' own queries. medcon's stages read and write the tables without it.
+"""
 
 import re
 from pathlib import Path
 
-from medcon.lake.jars import Jar, absent, fetch
+from medcon.environment.jars import Jar, absent, fetch
 from medcon.lake.jvm import LOG_SETTINGS
-from medcon.lake.spark_settings import DELTA_EXTENSION, spark_defaults
+from medcon.lake.spark_settings import spark_defaults
 from medcon.storage import locate, write_atomically
 
 BEGIN = "# Written by `medcon setup`. Put your own lines below this block, where they win.\n"
 END = "# End of medcon's block.\n"
 _BLOCK = re.compile(f"{re.escape(BEGIN)}.*?{re.escape(END)}", re.DOTALL)
+_DELTA_SETTINGS = {
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
 
 
 def install_jars(jars: tuple[Jar, ...], home: Path) -> None:
@@ -19,14 +27,15 @@ def install_jars(jars: tuple[Jar, ...], home: Path) -> None:
 
 
 def install_settings(home: Path) -> None:
-    defaults = "".join(f"{name} {value}\n" for name, value in spark_defaults().items())
+    settings = _DELTA_SETTINGS | spark_defaults()
+    defaults = "".join(f"{name} {value}\n" for name, value in settings.items())
     _write_block(home / "conf" / "spark-defaults.conf", defaults)
     _write_block(home / "conf" / LOG_SETTINGS.name, LOG_SETTINGS.read_text())
 
 
 def has_settings(home: Path) -> bool:
     file = home / "conf" / "spark-defaults.conf"
-    return file.exists() and DELTA_EXTENSION in file.read_text()
+    return file.exists() and BEGIN in file.read_text()
 
 
 def _write_block(file: Path, block: str) -> None:

@@ -13,7 +13,6 @@ from medcon.sequences import Sequences
 from medcon.tokens import kind_of
 
 OUTCOME_COLUMNS = ("dead", "died_in_hospital", "readmitted", "long_stay")
-TRAJECTORY_COLUMNS = ("subject_id", "visit_id", "split", "tokens", "times", "known_at")
 _KEYS = ["subject_id", "visit_id"]
 #: Training stays per validation stay.
 _VALIDATION_RATIO = 4

@@ -9,11 +9,6 @@ def auroc(labels: np.ndarray, scores: np.ndarray) -> float:
     return areas(labels, scores)[0]
 
 
-def auprc(labels: np.ndarray, scores: np.ndarray) -> float:
-    """Average precision. NaN unless both classes occur."""
-    return areas(labels, scores)[1]
-
-
 def areas(labels: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
     once = np.ones((1, 1), np.uint8)
     roc, precision = weighted_areas(labels, scores, np.zeros(len(labels), np.int64), once)

@@ -10,8 +10,8 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 
 from medcon.errors import MedconError
-from medcon.lake.jars import missing_jars, require_matching_spark
 from medcon.lake.java import require_java
+from medcon.lake.spark_home import require_matching_spark
 from medcon.lake.spark_settings import Settings, spark_defaults
 
 LOG_SETTINGS = Path(__file__).with_name("log4j2.properties")
@@ -51,10 +51,7 @@ def stop_jvm() -> None:
 def _launch_settings(own: Settings, is_brief: bool) -> Settings:
     heap = os.environ.get("MEDCON_SPARK_MEMORY") or (spark_defaults() | own)["spark.driver.memory"]
     options = [*_java_options(own, is_brief), own.get("spark.driver.extraJavaOptions", "")]
-    settings = {"spark.driver.memory": heap, "spark.driver.extraJavaOptions": " ".join(options)}
-    if jars := [jar.as_uri() for jar in missing_jars()]:
-        settings["spark.jars"] = ",".join(filter(None, [*jars, own.get("spark.jars")]))
-    return settings
+    return {"spark.driver.memory": heap, "spark.driver.extraJavaOptions": " ".join(options)}
 
 
 def _java_options(own: Settings, is_brief: bool) -> list[str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
 
-from medcon.lake.jars import spark_home
 from medcon.lake.jvm import has_jvm
+from medcon.lake.spark_home import spark_home
 from medcon.lake.spark_settings import Settings
 
 

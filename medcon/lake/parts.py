@@ -59,6 +59,12 @@ def read_part(
         )
 
 
+def listed_values(file: UPath, column: str) -> set[str]:
+    """All that a text column's dictionaries list, which may be more than its rows hold."""
+    chunks = read_part(file, [column], coded=[column])[column].chunks
+    return {value for chunk in chunks for value in chunk.dictionary.to_pylist()}
+
+
 def _leaf(field: pa.Field) -> tuple[str, pa.DataType]:
     """Parquet's name for the column that holds the field's values, and their type."""
     if pa.types.is_list(field.type):

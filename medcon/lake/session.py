@@ -15,14 +15,11 @@ from medcon.errors import require
 from medcon.lake.jvm import has_jvm, start_jvm, stop_jvm
 from medcon.lake.own_settings import has_local_master, own_settings
 from medcon.lake.spark_settings import (
-    DELTA_EXTENSION,
     SHIPPED_PACKAGE,
-    TABLE_SETTINGS,
     Settings,
     beside,
     cluster_settings,
     local_settings,
-    s3_settings,
     spark_defaults,
 )
 from medcon.storage import on_databricks
@@ -40,12 +37,9 @@ def spark_session(input_bytes: int | None = None) -> SparkSession:
     """`input_bytes`, where the caller knows it, tunes a new JVM to the size of the job."""
     require(not is_remote(), NO_CONNECT)
     is_brief = input_bytes is not None and input_bytes < BRIEF_JOB_BYTES
-    session = SparkSession.getActiveSession()
-    if session is None:
-        session = SparkSession.builder.getOrCreate() if on_databricks() else _new_session(is_brief)
-    for name, value in TABLE_SETTINGS.items():
-        session.conf.set(name, value)
-    return session
+    if active := SparkSession.getActiveSession():
+        return active
+    return SparkSession.builder.getOrCreate() if on_databricks() else _new_session(is_brief)
 
 
 def stop_spark() -> None:
@@ -72,9 +66,8 @@ def _new_session(is_brief: bool) -> SparkSession:
     if not has_jvm():
         start_jvm(own, is_brief)
         own = own_settings()  # now with spark-env.sh and PYSPARK_SUBMIT_ARGS
-    _require_delta()
     place = local_settings() if is_local else cluster_settings()
-    settings = beside(own, spark_defaults() | place | s3_settings())
+    settings = beside(own, spark_defaults() | place)
     session = SparkSession.builder.appName(APP_NAME).config(map=dict(settings)).getOrCreate()
     if is_new:
         _hide_scratch_files()
@@ -93,22 +86,11 @@ def _executors_python(own: Settings) -> str:
     return own.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
 
 
-def _require_delta() -> None:
-    require(
-        _spark_classes().util.Utils.classIsLoadable(DELTA_EXTENSION),
-        "This Spark lacks Delta's jars: run `medcon setup`, or give them to spark-submit in --jars",
-    )
-
-
 def _hide_scratch_files() -> None:
     """Shuffled and cached blocks are patients' rows, which Spark lets every user of /tmp read."""
-    for folder in _spark_classes().SparkEnv.get().blockManager().getLocalDiskDirs():
-        Path(folder).chmod(0o700)
-
-
-def _spark_classes() -> Any:
     jvm: Any = SparkContext._jvm
-    return jvm.org.apache.spark
+    for folder in jvm.org.apache.spark.SparkEnv.get().blockManager().getLocalDiskDirs():
+        Path(folder).chmod(0o700)
 
 
 def _zipped_package() -> str:

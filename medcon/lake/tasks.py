@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-
-from medcon.lake.delta import spark_schema
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructType
 
 Work = TypeVar("Work")
 
@@ -25,3 +25,7 @@ def map_tasks(
                 yield from function(tasks[number])
 
     return spark.range(len(tasks), numPartitions=len(tasks)).mapInArrow(run, spark_schema(schema))
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)

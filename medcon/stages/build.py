@@ -17,7 +17,6 @@ from medcon import __version__
 from medcon.config import Settings
 from medcon.errors import require
 from medcon.lake.commit import commit_parts
-from medcon.lake.delta import read_table, write_table
 from medcon.lake.forgotten import read_forgotten
 from medcon.lake.lock import lock
 from medcon.lake.manifest import Manifest, Pin, fingerprint
@@ -27,6 +26,7 @@ from medcon.lake.tables import is_up_to_date, publish, table_files
 from medcon.progress import log, step
 from medcon.sources.contract import Source, open_source
 from medcon.sources.reader import read_header
+from medcon.stages import patient_level
 from medcon.stages.code_maps import Terminologies, stored_maps, write_maps
 from medcon.stages.job import Job
 from medcon.storage import write_atomically
@@ -36,7 +36,7 @@ from medcon.trajectories import account, plan, schemas, survey, transforms
 from medcon.trajectories.assemble import PART, TOKENS, Assembly
 from medcon.trajectories.coding import MAPPINGS, Coder, read_descriptions
 from medcon.trajectories.packets import Packet, unpack
-from medcon.trajectories.patient_level import diagnosis_titles, patient_trajectories
+from medcon.trajectories.patient_tokens import diagnosis_titles
 from medcon.trajectories.scan import Scan
 
 #: What `medcon synth` writes beside its tables, for the evaluation.
@@ -83,13 +83,6 @@ def run(job: Job) -> None:
         manifest = Manifest("build", fingerprint(digest, maps), settings, None, tables, details)
         publish(job.output, manifest)
     _report(details, has_procedure_map="PRO" in maps)
-
-
-def write_patient_level(output: UPath, pins: Mapping[str, Pin], settings: Settings) -> Pin:
-    visits, events = (read_table(spark_session(), output, n, pins[n]) for n in ("visits", "events"))
-    buckets = len(table_files(output, "events", pins["events"]))
-    trajectories = patient_trajectories(visits, events, settings, max(buckets // 2, 1))
-    return write_table(trajectories, output, "trajectories")
 
 
 def count_tokens(output: UPath, trajectories: Pin) -> int:
@@ -141,7 +134,7 @@ def _build(
     tables = _commit(told, described, output, settings)
     if settings.build.level == "patient":
         with step("Joining each patient's visits"):
-            tables["trajectories"] = write_patient_level(output, tables, settings)
+            tables["trajectories"] = patient_level.write_trajectories(output, tables, settings)
             details["cohort"]["tokens"] = count_tokens(output, tables["trajectories"])
     return tables, details, fitted.code_maps
 

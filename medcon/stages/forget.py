@@ -6,7 +6,6 @@ Each step can be repeated, so a run that was killed is finished by running it ag
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
@@ -25,7 +24,7 @@ from medcon.lake.manifest import (
     fingerprint,
     write_manifest,
 )
-from medcon.lake.parts import Part, read_part, write_part
+from medcon.lake.parts import Part, listed_values, read_part, write_part
 from medcon.lake.tables import (
     erase_other_versions,
     newest_pin,
@@ -34,7 +33,7 @@ from medcon.lake.tables import (
     table_schema,
 )
 from medcon.progress import log, step
-from medcon.stages import build, count
+from medcon.stages import build, count, patient_level
 from medcon.stages.job import Job
 from medcon.storage import remove_folder, write_atomically
 from medcon.tracking import mark_stale
@@ -115,7 +114,7 @@ def _tables_without(output: UPath, built: Manifest, subjects: list[str]) -> dict
     for name in "visits", "events":
         pins[name] = _rewrite(output, name, pins[name], subjects)
     if settings.build.level == "patient":  # whose choice of tokens depends on every patient
-        return pins | {"trajectories": build.write_patient_level(output, pins, settings)}
+        return pins | {"trajectories": patient_level.write_trajectories(output, pins, settings)}
     return pins | {"trajectories": _rewrite(output, "trajectories", pins["trajectories"], subjects)}
 
 
@@ -152,17 +151,15 @@ def _find(
 def _rewrite(output: UPath, name: str, pin: Pin, subjects: list[str]) -> Pin:
     """Only the files that name them. Not a DELETE, whose condition Delta would log, ids and all."""
     parts = table_parts(output, name, pin)
-    cleared = [_cleared(output, part, pa.array(subjects)) for part in parts]
+    cleared = [_cleared(output, part, subjects) for part in parts]
     if cleared == parts:
         return pin
     return commit_parts(output, name, table_schema(output, name, pin), cleared)
 
 
-def _cleared(output: UPath, part: Part, subjects: pa.Array) -> Part:
+def _cleared(output: UPath, part: Part, subjects: list[str]) -> Part:
     file = output / part.table / part.file
-    # A file's dictionary may list a patient who has no row in it.
-    ids = read_part(file, ["subject_id"], coded=["subject_id"])["subject_id"]
-    if not any(pc.is_in(chunk.dictionary, subjects).true_count for chunk in ids.chunks):
+    if listed_values(file, "subject_id").isdisjoint(subjects):
         return part
     rows = read_part(file)  # not coded, or the new file's dictionaries would keep their values
     return write_part(output, part.table, rows.filter(~pc.field("subject_id").isin(subjects)))

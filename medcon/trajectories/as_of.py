@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from medcon.sequences import Sequences
 from medcon.sources.times import first_known, times_of
 from medcon.tokens import kind_of
+from medcon.trajectories.order import visit_order
 
 KEYS = ["subject_id", "visit_id"]
 
@@ -41,13 +42,6 @@ def known_tokens(trajectories: pa.Table, visits: pa.Table, as_of: datetime | Non
         # An event without a time is known when its visit ends, and never if that has none either.
         own = times_of(pc.list_flatten(trajectories["known_at"]))
         kept &= first_known(own, times_of(rows["end"])[sequences.rows]) <= np.datetime64(as_of)
-    sequences, order = sequences.keep(kept), _in_order(rows)
+    sequences, order = sequences.keep(kept), visit_order(rows)
     order = order[sequences.lengths[order] > 0]
     return Known(rows.loc[order, [*KEYS, "split"]], sequences.take(order))
-
-
-def _in_order(visits: pd.DataFrame) -> np.ndarray:
-    """Visits without times come last, by id, so that 9 precedes 10."""
-    time = first_known(times_of(visits["start"]), times_of(visits["end"]))
-    keyed = visits.assign(time=time, length=visits["visit_id"].fillna("").map(len))
-    return keyed.sort_values(["subject_id", "time", "length", "visit_id"]).index.to_numpy()

@@ -1,4 +1,4 @@
-"""The order of a bucket's events within their visits."""
+"""The order of a patient's visits, and of the events within them."""
 
 import zlib
 
@@ -8,12 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medcon.sources.columns import holds, positions
-from medcon.sources.times import times_of
+from medcon.sources.times import first_known, times_of
 
 #: Events at one time stand in this order.
 KIND_ORDER = ("DIA", "LOC", "PRO", "MED", "LAB")
 _TIE_BITS = 28
 _LAST_RANK = 2**_TIE_BITS - 1
+
+
+def visit_order(visits: pd.DataFrame) -> np.ndarray:
+    """The index, by patient and time. Visits without one come last, by id: 9 before 10."""
+    time = first_known(times_of(visits["start"]), times_of(visits["end"]))
+    keyed = visits.assign(time=time, length=visits["visit_id"].fillna("").map(len))
+    return keyed.sort_values(["subject_id", "time", "end", "length", "visit_id"]).index.to_numpy()
 
 
 def event_order(
@@ -28,10 +35,18 @@ def event_order(
     demographic, billed = holds(events["kind"], "DEM"), holds(events["kind"], "DIA")
     section = np.select([demographic, billed & ~whole_history, ~np.isnat(time)], [0, 1, 2], 3)
     timed = section == 2
-    rank = np.clip(events["rank"].fill_null(_LAST_RANK).to_numpy(), 0, _LAST_RANK).astype(np.int64)
-    tie = np.where(timed & holds(events["kind"], "LAB"), _tie_hash(events, time, seed), rank)
+    tie = _tie_breaks(events, time, seed)
     kind = _kind_numbers(events) * timed
     return lexical_order(visit * 4 + section, _time_ranks(time) * timed, kind << _TIE_BITS | tie)
+
+
+def phase_order(
+    events: pa.RecordBatch, visit: np.ndarray, phase: np.ndarray, seed: int
+) -> np.ndarray:
+    """The patient level's: by visit, by one of four phases and by time, with labs before drugs."""
+    time, is_drug = times_of(events["time"]), holds(events["kind"], "MED").astype(np.int64)
+    tie = is_drug << _TIE_BITS | _tie_breaks(events, time, seed)
+    return lexical_order(visit * 4 + phase, _time_ranks(time), tie)
 
 
 def ranks(events: pa.RecordBatch, visit: np.ndarray) -> np.ndarray:
@@ -66,6 +81,12 @@ def _kind_numbers(events: pa.RecordBatch) -> np.ndarray:
 
 def _time_ranks(time: np.ndarray) -> np.ndarray:
     return pd.factorize(time.view(np.int64), sort=True)[0]
+
+
+def _tie_breaks(events: pa.RecordBatch, time: np.ndarray, seed: int) -> np.ndarray:
+    rank = np.clip(events["rank"].fill_null(_LAST_RANK).to_numpy(), 0, _LAST_RANK).astype(np.int64)
+    is_shuffled = holds(events["kind"], "LAB") & ~np.isnat(time)
+    return np.where(is_shuffled, _tie_hash(events, time, seed), rank)
 
 
 def _tie_hash(events: pa.RecordBatch, time: np.ndarray, seed: int) -> np.ndarray:

@@ -4,152 +4,153 @@ Each visit gives its abnormal labs and prescriptions in time order, and then, at
 conditions, symptoms and diagnoses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame, Window
-from pyspark.sql import functions as F
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from medcon.config import Settings
 from medcon.config.build import Build
-from medcon.terminology.titles import icd_titles
+from medcon.sources.columns import compact, decode, distinct_rows, encode, holds, positions, truth
+from medcon.sources.times import NO_TIME, first_known, times_of
+from medcon.trajectories.order import phase_order, visit_order
+from medcon.trajectories.patient_tokens import Phase, spell
+from medcon.trajectories.visits import KEY, NO_VISIT, WHOLE_HISTORY, find_by_key
 
-_VISIT = ["subject_id", "visit_id"]
-_DURING_STAY, _CONDITION, _SYMPTOM, _DIAGNOSIS = range(4)
-#: How conditions, symptoms and external causes begin. They alone keep all their characters.
-_ICD9 = ("V", ("78", "79"), "E")
-_ICD10 = ("Z", "R", "VWXY")
+_SPELT_FROM = ["kind", "token", "code", "system", "formulary_code"]
+VISIT_COLUMNS = [*KEY, "split", "start", "end"]
+EVENT_TEXTS = [*KEY, *_SPELT_FROM]
+EVENT_COLUMNS = [*EVENT_TEXTS, "rank", "time", "known_at"]
+#: In how many visits of training patients a token occurs.
+OCCURRENCES = pa.schema({"token": pa.string(), "is_diagnosis": pa.bool_(), "visits": pa.int64()})
 
 
-def patient_trajectories(
-    visits: DataFrame, events: DataFrame, settings: Settings, partitions: int = 1
-) -> DataFrame:
-    """Beside the tokens stand all of the patient's diagnosis codes, uncut and unfiltered, with
-    their visits, so that a disease's label does not depend on which tokens were kept.
-    """
-    numbered = _number_visits(visits)
-    tokens = _respell(_with_terminology(_of_five_kinds(events)).join(numbered, _VISIT, "inner"))
-    # One shuffle by patient serves the count of visits, the window and the grouping.
-    tokens = tokens.repartition(partitions, "subject_id")
-    marked = _mark_kept(tokens, _common_tokens(tokens, settings.build))
-    records = marked.groupBy("subject_id").agg(_events(settings.seed), _diagnoses())
-    patients = _repeat_patients(numbered).join(records, "subject_id", "left")
-    return patients.select(
-        "subject_id",
-        F.lit(None).cast("string").alias("visit_id"),
-        "split",
-        _or_empty("events.token", "tokens"),
-        _or_empty("events.time", "times"),
-        _or_empty("events.known_at", "known_at"),
-        _or_empty("events.visit_number", "visit_numbers"),
-        "visit_count",
-        _or_empty("codes.spelling", "diagnoses"),
-        _or_empty("codes.visit_number", "diagnosis_visits"),
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """All the visits of some patients, and their labs, drugs and diagnoses."""
+
+    #: By patient and in time, with each one's `number` among the patient's `visit_count`.
+    visits: pd.DataFrame
+    #: With the fields of `Spelling`, and `visit`: the row in `visits`.
+    events: pa.RecordBatch
+
+    @classmethod
+    def of(cls, visits: pa.Table, events: pa.Table, has_icd10: bool) -> "Histories":
+        """Other patients' events are passed over."""
+        numbered = _numbered(visits.to_pandas(use_threads=False))
+        columns = {name: events[name].combine_chunks() for name in EVENT_COLUMNS}
+        rows = pa.record_batch(columns | {name: encode(columns[name]) for name in EVENT_TEXTS})
+        visit = find_by_key(numbered, rows["subject_id"], rows["visit_id"])
+        wanted = _is_diagnosis(rows["kind"]) | holds(rows["kind"], "LAB", "MED")
+        rows = rows.append_column("visit", pa.array(visit)).filter(wanted & (visit != NO_VISIT))
+        return cls(numbered, _respelt(rows, has_icd10))
+
+    def occurrences(self) -> pa.RecordBatch:
+        is_training = self._of_visit(self.visits["split"] == "train", self.events)
+        events = self.events.select(["visit", "token", "phase"]).filter(is_training)
+        events = events.filter(_is_first_in_visit(events))
+        group, examples = distinct_rows(events["token"], events["phase"])
+        tokens, phases = decode(events["token"].take(examples)), events["phase"].take(examples)
+        is_diagnosis = phases.to_numpy() != Phase.DURING_STAY
+        return pa.record_batch([tokens, is_diagnosis, np.bincount(group)], OCCURRENCES)
+
+    def trajectories(self, common: Iterable[str], seed: int) -> pa.RecordBatch:
+        """Beside the tokens stand all of the patient's diagnosis codes, uncut and unfiltered, with
+        their visits, so that a disease's label does not depend on which tokens were kept.
+        """
+        returns = self.visits["visit_count"] >= 2
+        patients = self.visits[returns & (self.visits["number"] == 0)]
+        events = self.events.filter(self._of_visit(returns, self.events))
+        tokens = self._in_order(events.filter(holds(events["token"], *common)), seed)
+        codes = _whole_codes(events)
+
+        def lists(rows: pa.RecordBatch, values: pa.Array) -> pa.ListArray:
+            bounds = np.searchsorted(rows["visit"], patients.index)
+            return pa.ListArray.from_arrays(np.append(bounds, len(rows)).astype(np.int32), values)
+
+        def numbers(rows: pa.RecordBatch) -> pa.ListArray:
+            return lists(rows, pa.array(self._of_visit(self.visits["number"], rows), pa.int32()))
+
+        return pa.record_batch(
+            {
+                "subject_id": pa.array(patients["subject_id"], pa.string()),
+                "visit_id": pa.nulls(len(patients), pa.string()),
+                "split": pa.array(patients["split"], pa.string()),
+                "tokens": lists(tokens, compact(tokens["token"])),
+                "times": lists(tokens, tokens["time"]),
+                "known_at": lists(tokens, tokens["known_at"]),
+                "visit_numbers": numbers(tokens),
+                "visit_count": pa.array(patients["visit_count"], pa.int32()),
+                "diagnoses": lists(codes, codes["code"]),
+                "diagnosis_visits": numbers(codes),
+            }
+        )
+
+    def _in_order(self, events: pa.RecordBatch, seed: int) -> pa.RecordBatch:
+        """Every prescription, but each lab and each diagnosis once a visit."""
+        start, end = (times_of(self._of_visit(self.visits[n], events)) for n in ("start", "end"))
+        own, phase = times_of(events["time"]), events["phase"].to_numpy()
+        time = first_known(np.where(phase == Phase.DURING_STAY, own, NO_TIME), end, own, start)
+        events = events.drop_columns(["time", "whole_codes"]).append_column("time", pa.array(time))
+        events = events.take(phase_order(events, events["visit"].to_numpy(), phase, seed))
+        return events.filter(_is_first_in_visit(events) | holds(events["kind"], "MED"))
+
+    @staticmethod
+    def _of_visit(values: pd.Series, events: pa.RecordBatch) -> np.ndarray:
+        return values.to_numpy()[events["visit"].to_numpy()]
+
+
+def has_icd10_diagnosis(events: pa.Table) -> bool:
+    kind, system = (events[name].combine_chunks() for name in ("kind", "system"))
+    return bool((_is_diagnosis(kind) & holds(system, "ICD10")).any())
+
+
+def common_tokens(occurrences: pa.Table, build: Build) -> list[str]:
+    """`occurrences` has one row for each token."""
+    least = pc.if_else(
+        occurrences["is_diagnosis"], build.code_admissions, build.lab_and_drug_admissions
     )
+    return occurrences["token"].filter(pc.greater(occurrences["visits"], least)).to_pylist()
 
 
-def diagnosis_titles() -> dict[str, str]:
-    """Titles of this level's diagnosis tokens. A category goes by the title of its first code."""
-    titles = {}
-    for prefix, version in (("DIA_ICD9:", 9), ("DIA_", 10)):
-        for code, title in icd_titles("DIA", version).items():
-            if version == 9 or len(code) == 3:
-                titles[prefix + code] = title
-            titles.setdefault(prefix + code[:3], f"{title}, and related codes")
-    return titles
-
-
-def _number_visits(visits: DataFrame) -> DataFrame:
-    times = F.coalesce("start", "end").asc_nulls_last(), F.col("end").asc_nulls_last()
-    keys = *times, F.length("visit_id"), F.col("visit_id")
-    in_order = Window.partitionBy("subject_id").orderBy(*keys)
-    number = (F.row_number().over(in_order) - 1).alias("visit_number")
+def _numbered(visits: pd.DataFrame) -> pd.DataFrame:
     # The stand-in for a patient's events outside any visit spans their life, future included.
-    real = visits.where(F.col("visit_id") != F.concat(F.lit("all:"), "subject_id"))
-    return real.select(*_VISIT, "split", "start", "end", number)
+    real = visits[visits["visit_id"] != WHOLE_HISTORY + visits["subject_id"]]
+    real = real.loc[visit_order(real)].reset_index(drop=True)
+    patients = real.groupby("subject_id", sort=False)["visit_id"]
+    return real.assign(number=patients.cumcount(), visit_count=patients.transform("size"))
 
 
-def _repeat_patients(numbered: DataFrame) -> DataFrame:
-    visits = F.count("*").cast("int").alias("visit_count")
-    return numbered.groupBy("subject_id", "split").agg(visits).where(F.col("visit_count") >= 2)
-
-
-def _of_five_kinds(events: DataFrame) -> DataFrame:
+def _is_diagnosis(kind: pa.Array) -> np.ndarray:
     """Conditions and symptoms are of kind DIA too, and a bare code is read as a diagnosis."""
-    return events.fillna("DIA", "kind").where(F.col("kind").isin("LAB", "MED", "DIA"))
+    return holds(kind, "DIA") | truth(kind.is_null())
 
 
-def _with_terminology(events: DataFrame) -> DataFrame:
-    """Each diagnosis is spelt in ICD-9, unless the source has ICD-10 codes to merge it with."""
-    is_diagnosis, system = F.col("kind") == "DIA", F.col("system")
-    native = events.where(is_diagnosis & (system == "ICD10"))
-    versions = native.agg((F.count("*") > 0).alias("has_icd10"))
-    mapped = (system == "ICD9") & F.col("has_icd10") & ~F.col("token").contains(":")
-    terminology = F.when(is_diagnosis, F.when(mapped, "ICD10").otherwise(system))
-    return events.crossJoin(F.broadcast(versions)).withColumn("terminology", terminology)
-
-
-def _respell(events: DataFrame) -> DataFrame:
-    """The paper's tokens: formulary codes where there are any, and most diagnoses cut short."""
-    is_diagnosis, code = F.col("kind") == "DIA", F.replace("token", F.lit("DIA_"))
-    icd9, icd10 = (F.col("terminology").eqNullSafe(name) for name in ("ICD9", "ICD10"))
-    token9, phase9 = _cut("DIA_ICD9:", F.col("code"), *_ICD9)
-    token10, phase10 = _cut("DIA_", code, *_ICD10)
-    formulary = F.concat(F.lit("MED_FORMULARY:"), F.regexp_replace("formulary_code", r"\s+", "_"))
-    token = F.when(icd9, token9).when(icd10, token10).otherwise(F.coalesce(formulary, "token"))
-    phase = F.when(icd9, phase9).when(icd10, phase10).when(is_diagnosis, _DIAGNOSIS)
-    was_icd9 = is_diagnosis & (F.col("system") == "ICD9")
-    return events.select(
-        *("subject_id", "split", "visit_number", "kind", "rank", "known_at"),
-        token.alias("token"),
-        phase.otherwise(_DURING_STAY).alias("phase"),
-        F.coalesce(F.when(~is_diagnosis, F.col("time")), "end", "time", "start").alias("time"),
-        F.when(was_icd9, F.concat(F.lit("ICD9:"), "code")).alias("icd9_code"),
-        F.when(is_diagnosis & ~icd9, code).alias("other_code"),
+def _respelt(events: pa.RecordBatch, has_icd10: bool) -> pa.RecordBatch:
+    group, examples = distinct_rows(*events.select(_SPELT_FROM).columns)
+    distinct = [decode(events[name].take(examples)) for name in _SPELT_FROM]
+    spelt = [spell(row, has_icd10) for row in pa.record_batch(distinct, _SPELT_FROM).to_pylist()]
+    whole_codes = pa.array([s.whole_codes for s in spelt], pa.list_(pa.string()))
+    return pa.record_batch(
+        {name: events[name] for name in ("visit", "kind", "rank", "time", "known_at")}
+        | {
+            "token": encode(pa.array([s.token for s in spelt], pa.string())).take(group),
+            "phase": pa.array([s.phase for s in spelt], pa.int8()).take(group),
+            "whole_codes": pa.DictionaryArray.from_arrays(group, whole_codes),
+        }
     )
 
 
-def _cut(prefix: str, code: Column, *beginnings: Sequence[str]) -> tuple[Column, Column]:
-    """A diagnosis code's token, and its place among the visit's codes."""
-    condition, symptom, external = (code.substr(1, len(b[0])).isin(*b) for b in beginnings)
-    kept = F.when(condition | symptom | external, code).otherwise(code.substr(1, 3))
-    phase = F.when(condition, _CONDITION).when(symptom, _SYMPTOM).otherwise(_DIAGNOSIS)
-    return F.concat(F.lit(prefix), kept), phase
+def _is_first_in_visit(events: pa.RecordBatch) -> np.ndarray:
+    pairs = events["visit"].to_numpy() << 32 | positions(events["token"])
+    return ~pd.Index(pairs).duplicated()
 
 
-def _common_tokens(tokens: DataFrame, build: Build) -> DataFrame:
-    """Counted in visits, among the training patients alone."""
-    training = tokens.where(F.col("split") == "train")
-    seen = training.select("subject_id", "visit_number", "kind", "token").distinct()
-    counts = seen.groupBy("kind", "token").agg(F.count("*").alias("visits"))
-    needed = F.when(F.col("kind") == "DIA", build.code_admissions)
-    is_common = F.col("visits") > needed.otherwise(build.lab_and_drug_admissions)
-    return counts.select("kind", "token", is_common.alias("is_common"))
-
-
-def _mark_kept(tokens: DataFrame, common: DataFrame) -> DataFrame:
-    """Of common tokens: every prescription, but each lab and each diagnosis once a visit."""
-    repeats = Window.partitionBy("subject_id", "visit_number", "token")
-    number = F.row_number().over(repeats.orderBy(F.col("time").asc_nulls_last(), "rank"))
-    is_kept = F.col("is_common") & ((number == 1) | (F.col("kind") == "MED"))
-    return tokens.join(F.broadcast(common), ["kind", "token"], "left").withColumn("kept", is_kept)
-
-
-def _events(seed: int) -> Column:
-    """A visit's tokens stay together even where stays overlap. A seeded hash breaks labs' ties."""
-    shuffled = F.xxhash64(F.lit(seed), "subject_id", "visit_number", "token")
-    tie = F.when(F.col("kind") == "LAB", shuffled).otherwise(F.col("rank").cast("long"))
-    event = F.struct("visit_number", "phase", "time", "kind", tie.alias("tie"), "token", "known_at")
-    return F.sort_array(F.collect_list(F.when(F.col("kept"), event))).alias("events")
-
-
-def _diagnoses() -> Column:
-    """Spelt as in a token, `ICD9:25000` or `E119`; a code that was mapped is there both ways."""
-    spellings = (F.col("icd9_code"), F.col("other_code"))
-    codes = (
-        F.when(s.isNotNull(), F.struct("visit_number", s.alias("spelling"))) for s in spellings
-    )
-    return F.sort_array(F.concat(*map(F.collect_list, codes))).alias("codes")
-
-
-def _or_empty(field: str, name: str) -> Column:
-    return F.coalesce(F.col(field), F.array()).alias(name)
+def _whole_codes(events: pa.RecordBatch) -> pa.RecordBatch:
+    diagnoses = events.select(["visit", "whole_codes"]).filter(_is_diagnosis(events["kind"]))
+    codes = decode(diagnoses["whole_codes"])
+    visit = diagnoses["visit"].take(codes.value_parent_indices())
+    rows = pa.record_batch({"visit": visit, "code": codes.flatten()})
+    return rows.sort_by([("visit", "ascending"), ("code", "ascending")])

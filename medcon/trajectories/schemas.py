@@ -24,6 +24,15 @@ TRAJECTORIES = pa.schema(
     | {"split": pa.string(), "tokens": pa.list_(pa.string())}
     | {"times": pa.list_(TIME), "known_at": pa.list_(TIME)}
 )
+PATIENT_TRAJECTORIES = pa.schema(
+    [
+        *TRAJECTORIES,
+        ("visit_numbers", pa.list_(pa.int32())),
+        ("visit_count", pa.int32()),
+        ("diagnoses", pa.list_(pa.string())),
+        ("diagnosis_visits", pa.list_(pa.int32())),
+    ]
+)
 DESCRIPTIONS = pa.schema({"token": pa.string(), "description": pa.string()})
 
 

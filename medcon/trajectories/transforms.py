@@ -9,9 +9,8 @@ from pyspark.sql import functions as F
 from upath import UPath
 
 from medcon.config import Settings
-from medcon.lake.delta import spark_schema
 from medcon.lake.parts import write_part
-from medcon.lake.tasks import map_tasks
+from medcon.lake.tasks import map_tasks, spark_schema
 from medcon.trajectories import packets, survey
 from medcon.trajectories.assemble import Assembly
 from medcon.trajectories.packets import Packet

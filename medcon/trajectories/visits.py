@@ -13,6 +13,8 @@ KEY = ["subject_id", "visit_id"]
 #: MIMIC hides ages over 89: release IV stores 91, and III moves the birth 300 years back.
 HIDDEN_AGE, OLDEST = 91, 120
 NO_VISIT = -1
+#: With the patient's id, names the one visit that holds their events outside any other.
+WHOLE_HISTORY = "all:"
 UNREAD_SEX = "visit whose sex is not F, M, female or male, and is taken as unknown"
 
 
@@ -30,7 +32,7 @@ def mend_spans(visits: pd.DataFrame, tally: Tally) -> pd.DataFrame:
 
 def find_visits(visits: pd.DataFrame, events: pa.RecordBatch) -> np.ndarray:
     """Each event's row in `visits`: the one that it names, or else the one that holds its time."""
-    found = _find_by_key(visits, events["subject_id"], events["visit_id"])
+    found = find_by_key(visits, events["subject_id"], events["visit_id"])
     times = times_of(events["time"])
     loose = (positions(events["visit_id"]) < 0) & ~np.isnat(times)
     subjects = pd.Index(events["subject_id"].dictionary.to_pandas())
@@ -43,6 +45,12 @@ def find_visits(visits: pd.DataFrame, events: pa.RecordBatch) -> np.ndarray:
     return found
 
 
+def find_by_key(visits: pd.DataFrame, subjects: pa.Array, visit_ids: pa.Array) -> np.ndarray:
+    group, keys = _distinct_keys(subjects, visit_ids)
+    rows = keys.merge(visits[KEY].assign(row=visits.index), how="left", on=KEY)["row"]
+    return rows.fillna(NO_VISIT).to_numpy(np.int64)[group]
+
+
 def add_unlisted(
     visits: pd.DataFrame, events: pa.RecordBatch, found: np.ndarray
 ) -> tuple[pd.DataFrame, np.ndarray]:
@@ -50,7 +58,7 @@ def add_unlisted(
     rows = np.flatnonzero(found == NO_VISIT)
     group, new = _distinct_keys(events["subject_id"].take(rows), events["visit_id"].take(rows))
     new["whole_history"] = new["visit_id"].isna()
-    new["visit_id"] = new["visit_id"].mask(new["whole_history"], "all:" + new["subject_id"])
+    new["visit_id"] = new["visit_id"].mask(new["whole_history"], WHOLE_HISTORY + new["subject_id"])
     grown = visits.reindex(range(len(visits) + len(new)))
     for column, values in new.assign(admission=False).items():
         grown[column] = np.concatenate([visits[column], values])
@@ -95,12 +103,6 @@ def _age(visits: pd.DataFrame, patients: pd.DataFrame) -> pd.Series:
     years = start.year - birth.year.fillna(patients["birth_year"]) - before_birthday
     age = np.floor(visits["age"].fillna(years))
     return age.mask(age > OLDEST, HIDDEN_AGE).mask(age < 0)
-
-
-def _find_by_key(visits: pd.DataFrame, subjects: pa.Array, visit_ids: pa.Array) -> np.ndarray:
-    group, keys = _distinct_keys(subjects, visit_ids)
-    rows = keys.merge(visits[KEY].assign(row=visits.index), how="left", on=KEY)["row"]
-    return rows.fillna(NO_VISIT).to_numpy(np.int64)[group]
 
 
 def _distinct_keys(subjects: pa.Array, visit_ids: pa.Array) -> tuple[np.ndarray, pd.DataFrame]:

@@ -7,8 +7,8 @@ import venv
 from contextlib import ExitStack
 from pathlib import Path
 
-from medcon.lake.jars import missing_jars, pyspark_home
 from medcon.lake.jvm import LOG_SETTINGS
+from medcon.lake.spark_home import pyspark_home
 from tests.deploy.processes import BIN, free_port, serving
 
 # Many short-lived JVMs share the cores, so none is worth compiling well.
@@ -76,13 +76,10 @@ class Cluster(ExitStack):
         return self.enter_context(serving(command, environment, port, log))
 
     def _write_conf(self):
-        jars = ":".join(map(str, missing_jars(s3=True))) or str(self.folder / "no-jars")
         (self.folder / "events").mkdir()
         settings = {
             "spark.master": self.master,
             "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraClassPath": jars,
-            "spark.executor.extraClassPath": jars,
             "spark.executorEnv.GLOO_SOCKET_IFNAME": "lo",
             "spark.pyspark.python": self._python_without_medcon(),
             "spark.pyspark.driver.python": sys.executable,

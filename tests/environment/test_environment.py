@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from medcon.environment import doctor, horovod_build, spark_install, tools
+from medcon.environment.jars import Jar
 from medcon.errors import MedconError
-from medcon.lake.jars import Jar
 from medcon.lake.java import require_java
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,6 @@ import pyarrow as pa
 import pytest
 
 from medcon.lake.commit import commit_parts, commit_rows
-from medcon.lake.delta import read_table, write_table
 from medcon.lake.manifest import Manifest, write_manifest
 from medcon.lake.parts import write_part
 from medcon.lake.tables import (
@@ -16,6 +15,7 @@ from medcon.lake.tables import (
     table_schema,
 )
 from medcon.storage import locate
+from tests.through_spark import read_table, write_table
 
 NOON = datetime(2150, 1, 1, 12)
 

@@ -1,26 +1,20 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
+from deltalake import DeltaTable
 from joblib import cpu_count
 
 from medcon.lake import spark_settings
-from medcon.lake.delta import read_table, write_table
-from medcon.lake.jars import pyspark_home
 from medcon.lake.own_settings import read_properties
+from medcon.lake.spark_home import pyspark_home
 from medcon.lake.spark_settings import (
-    DELTA_EXTENSION,
     beside,
     cluster_settings,
-    s3_settings,
     spark_defaults,
 )
-from medcon.storage import locate
-
-S3A = "spark.hadoop.fs.s3a."
 
 
 def run(code, conf_dir, conf, **variables):
@@ -28,12 +22,6 @@ def run(code, conf_dir, conf, **variables):
     environment = os.environ | {"SPARK_CONF_DIR": str(conf_dir)} | variables
     command = [sys.executable, "-c", f"from medcon.lake.session import *\n{code}"]
     return subprocess.run(command, env=environment, capture_output=True, text=True, cwd=conf_dir)
-
-
-@pytest.fixture
-def no_aws_variables(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
 
 
 def test_a_local_session_is_on_loopback_and_fits_the_machine(spark):
@@ -60,26 +48,10 @@ def test_the_heap_fits_a_containers_limit(tmp_path, monkeypatch):
     assert spark_defaults()["spark.driver.memory"] == "1g"
 
 
-def test_explicit_keys_leave_no_provider_that_asks_for_instance_metadata(
-    no_aws_variables, monkeypatch
-):
-    assert s3_settings() == {}
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "key")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-    provider = S3A + "aws.credentials.provider"
-    assert s3_settings()[provider] == "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+def test_a_clusters_executors_are_given_the_s3_variables(monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "token")
-    assert s3_settings()[provider] == "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider"
-    assert s3_settings()[S3A + "session.token"] == "token"
-    assert cluster_settings()["spark.executorEnv.AWS_SESSION_TOKEN"] == "token"
-
-
-def test_s3s_own_endpoint_variable_wins_as_it_does_in_the_python_clients(
-    no_aws_variables, monkeypatch
-):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", "http://127.0.0.1:2")
-    assert s3_settings()[S3A + "endpoint"] == "http://127.0.0.1:2"
+    assert cluster_settings()["spark.executorEnv.AWS_SESSION_TOKEN"] == "token"
     assert cluster_settings()["spark.executorEnv.AWS_ENDPOINT_URL_S3"] == "http://127.0.0.1:2"
 
 
@@ -88,23 +60,12 @@ def test_no_other_user_can_read_sparks_scratch_files(spark):
     assert {Path(str(folder)).stat().st_mode & 0o777 for folder in blocks.localDirs()} == {0o700}
 
 
-def test_a_pinned_version_is_still_read_weeks_after_a_newer_one(spark, tmp_path):
-    pinned = write_table(spark.range(3), locate(tmp_path), "table")
-    write_table(spark.range(5), locate(tmp_path), "table")
-    for file in (tmp_path / "table/_delta_log").iterdir():
-        os.utime(file, (time.time() - 20 * 86400,) * 2)
-    spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache()
-    assert read_table(spark, locate(tmp_path), "table", pinned).count() == 3
-
-
-def test_the_users_settings_win_but_their_lists_keep_medcons_entries():
+def test_the_users_settings_win_but_their_python_path_keeps_medcons_entry():
     path = "spark.executorEnv.PYTHONPATH"
-    own = {"spark.ui.enabled": "true", "spark.sql.extensions": "a.B, c.D", path: "/site"}
+    own = {"spark.ui.enabled": "true", path: "/site"}
     settings = beside(own, spark_defaults() | cluster_settings())
     assert "spark.ui.enabled" not in settings
-    assert settings["spark.sql.extensions"] == f"a.B,c.D,{DELTA_EXTENSION}"
     assert settings[path] == "/site:medcon-package.zip"
-    assert beside(spark_defaults(), spark_defaults()) == {"spark.sql.extensions": DELTA_EXTENSION}
 
 
 PROPERTIES = r"""
@@ -159,17 +120,17 @@ def test_a_spark_that_cannot_work_is_named(tmp_path, conf, variables, message):
 
 
 @pytest.mark.slow
-def test_spark_submit_without_deltas_jars_names_the_remedy(tmp_path):
+def test_a_spark_without_deltas_jars_builds_the_tables(tmp_path, synthetic_input):
     home = tmp_path / "spark"
     (home / "jars").mkdir(parents=True)
     for file in [*pyspark_home().glob("jars/*"), pyspark_home() / "bin", pyspark_home() / "python"]:
         if not file.name.startswith("delta-"):
             (home / file.relative_to(pyspark_home())).symlink_to(file)
-    (tmp_path / "job.py").write_text("import medcon.lake.session as s; s.spark_session()")
     environment = os.environ | {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
-    command = [home / "bin/spark-submit", tmp_path / "job.py"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert "MedconError: This Spark lacks Delta's jars" in done.stdout + done.stderr
+    command = [home / "bin/spark-submit", Path(__file__).parents[2] / "jobs/build_trajectories.py"]
+    command += ["--input", synthetic_input, "--output", tmp_path, "--set", "build.level=patient"]
+    subprocess.run(command, env=environment, check=True)
+    assert DeltaTable(tmp_path / "trajectories").to_pyarrow_dataset().count_rows() > 100
 
 
 @pytest.mark.slow

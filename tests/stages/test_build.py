@@ -13,7 +13,6 @@ from itertools import islice
 import pytest
 
 from medcon.errors import MedconError
-from medcon.lake.delta import read_table
 from medcon.lake.manifest import read_manifest
 from medcon.lake.tables import read_arrow
 from medcon.stages import build
@@ -22,6 +21,7 @@ from medcon.terminology.gem import read_code_map
 from medcon.trajectories import plan
 from tests.in_memory import build_in_memory
 from tests.oracle import expected_trajectories
+from tests.through_spark import read_table
 from tests.tiny_mimic import lab, stay, write_mimic
 
 TABLES = ("visits", "events", "trajectories")

@@ -5,7 +5,8 @@ import pytest
 
 from medcon.config.load import load_settings
 from medcon.trajectories import schemas
-from medcon.trajectories.patient_level import diagnosis_titles, patient_trajectories
+from medcon.trajectories.patient_level import Histories, common_tokens, has_icd10_diagnosis
+from medcon.trajectories.patient_tokens import diagnosis_titles
 
 
 def day(number):
@@ -54,26 +55,18 @@ EVENTS = [
 ]
 
 
-def build(spark, events, labs, codes):
+def build(events, labs, codes):
     limits = (f"build.lab_and_drug_admissions={labs}", f"build.code_admissions={codes}")
-    tables = (
-        pa.Table.from_pylist(VISITS, schemas.VISITS),
-        pa.Table.from_pylist(events, schemas.EVENTS),
-    )
-    frames = (spark.createDataFrame(table, _schema_of(table)) for table in tables)
-    rows = patient_trajectories(*frames, load_settings(None, limits)).toArrow().to_pylist()
-    return {row["subject_id"]: row for row in rows}
-
-
-def _schema_of(table):
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    return from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    visits = pa.Table.from_pylist(VISITS, schemas.VISITS)
+    events = pa.Table.from_pylist(events, schemas.EVENTS)
+    histories = Histories.of(visits, events, has_icd10_diagnosis(events))
+    common = common_tokens(pa.table(histories.occurrences()), load_settings(None, limits).build)
+    return {row["subject_id"]: row for row in histories.trajectories(common, 0).to_pylist()}
 
 
 @pytest.fixture(scope="module")
-def patients(spark):
-    return build(spark, EVENTS, 0, 0)
+def patients():
+    return build(EVENTS, 0, 0)
 
 
 def test_a_hand_worked_patient(patients):
@@ -110,13 +103,18 @@ def test_test_patients_admit_no_token_but_keep_their_labels_and_empty_visits(pat
     assert row["diagnosis_visits"] == [0, 0, 1]
 
 
+def test_patients_without_any_event_keep_their_visits():
+    row = build([], 0, 0)["c"]
+    assert (row["tokens"], row["diagnoses"], row["visit_count"]) == ([], [], 3)
+
+
 def test_bare_codes_without_times_follow_the_visit_ids(patients):
     assert patients["d"]["tokens"] == patients["d"]["diagnoses"] == ["sooner", "later"]
 
 
-def test_with_icd10_present_versions_merge_and_filters_count_visits(spark):
+def test_with_icd10_present_versions_merge_and_filters_count_visits():
     native = event("d9", "DIA_E1165", code="E1165", system="ICD10")
-    patients = build(spark, [*EVENTS, native], labs=1, codes=2)
+    patients = build([*EVENTS, native], labs=1, codes=2)
     assert patients["a"]["tokens"] == ["LAB_1", "DIA_E11", "LAB_1"]
     assert patients["d"]["tokens"] == ["DIA_E11"]
     assert {"E119", "ICD9:25000", "I509"} <= set(patients["c"]["diagnoses"])

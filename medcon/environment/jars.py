@@ -1,12 +1,11 @@
-"""The jars that Spark needs for Delta and S3, fetched from Maven and checked against checksums."""
+"""The jars with which Spark itself reads Delta, fetched from Maven and checked by their sums."""
 
 import hashlib
 import os
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
-from medcon.errors import MedconError, require
+from medcon.errors import MedconError
 from medcon.progress import step
 
 MAVEN_CENTRAL = "https://repo1.maven.org/maven2"
@@ -46,35 +45,6 @@ DELTA_JARS = (
         "f585818d646cb3625b305270ec24f3e6f0b6ea63ed9bac1ae8f340f8faaeae8f",
     ),
 )
-S3_JARS = (
-    Jar(
-        "org.apache.hadoop",
-        "hadoop-aws",
-        "3.5.0",
-        "66bd9eefb938b1a1657487324b63c13df2d8b17164a1dd24e0ef37b905bc5baa",
-    ),
-    Jar(
-        "software.amazon.awssdk",
-        "bundle",
-        "2.35.4",
-        "db4b55f24ad1b4e70f17eb1717a4de76a8dadc5a27d764be7c44ff67b2c1c677",
-    ),
-    Jar(
-        "software.amazon.s3.analyticsaccelerator",
-        "analyticsaccelerator-s3",
-        "1.3.1",
-        "4959a9747cbb479c73c3ffbcd479bee5b014f8b2880994585a8693fb9d24675e",
-    ),
-)
-
-
-def missing_jars(s3: bool = False) -> list[Path]:
-    """Cached copies of the needed jars that Spark lacks; none once `medcon setup` has run."""
-    return [fetch(jar) for jar in absent(needed_jars(s3), spark_home())]
-
-
-def needed_jars(s3: bool) -> tuple[Jar, ...]:
-    return DELTA_JARS + S3_JARS if s3 else DELTA_JARS
 
 
 def absent(jars: tuple[Jar, ...], home: Path) -> list[Jar]:
@@ -83,25 +53,6 @@ def absent(jars: tuple[Jar, ...], home: Path) -> list[Jar]:
 
 def is_intact(jar: Jar, file: Path) -> bool:
     return hashlib.sha256(file.read_bytes()).hexdigest() == jar.sha256
-
-
-def pyspark_home() -> Path:
-    """The Spark that pip installed in this environment."""
-    return Path(str(metadata.distribution("pyspark").locate_file("pyspark")))
-
-
-def spark_home() -> Path:
-    """The Spark that a job will run on."""
-    return Path(os.environ.get("SPARK_HOME") or pyspark_home())
-
-
-def require_matching_spark() -> None:
-    """Python and the JVM talk through Spark's internals, which change with each minor release."""
-    release = ".".join(metadata.version("pyspark").split(".")[:2])
-    require(
-        any(spark_home().glob(f"jars/spark-core_*-{release}.*")),
-        f"SPARK_HOME ({spark_home()}) holds no Spark {release}. Unset it to use medcon's own.",
-    )
 
 
 def fetch(jar: Jar) -> Path:
