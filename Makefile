@@ -1,6 +1,6 @@
 # Every target does its own set-up, in .venv. `make help` lists them.
 
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 VENV ?= .venv
 WORKERS ?= 1
 # Enough that the test patients include the 11 deaths that an interval needs.
@@ -59,7 +59,7 @@ setup-horovod: check-horovod $(VENV)/.installed ## the same, and Horovod (built 
 # Before the long install, so that a missing program is named at once.
 .PHONY: check check-horovod
 check check-horovod:
-	@$(PYTHON) -c 'import sys; sys.exit("medcon needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@$(PYTHON) -c 'import sys; sys.exit("medcon needs Python 3.14 or later" if sys.version_info < (3, 14) else 0)'
 	@$(PYTHON) -m medcon.environment.tools $(if $(filter check-horovod,$@),--horovod)
 
 $(VENV)/.installed: setup.cfg
@@ -70,6 +70,7 @@ $(VENV)/.installed: setup.cfg
 
 $(VENV)/.test $(VENV)/.benchmarks: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable '.[$*]'
+	benchmarks/install_gensim.sh $(BIN)/pip
 	@touch $@
 
 # Airflow's Spark provider brings a pyspark of its own, so it lives apart.

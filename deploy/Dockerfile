@@ -1,9 +1,9 @@
 # From the repository's root:  docker build -f deploy/Dockerfile -t medcon .
 # This file has never been built; docs/deployment.md says what has been checked.
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openjdk-17-jre-headless procps \
+    && apt-get install -y --no-install-recommends openjdk-25-jre-headless procps \
     && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/medcon/bin:$PATH
 
@@ -14,7 +14,7 @@ COPY setup.cfg pyproject.toml README.md LICENSE /src/
 COPY medcon /src/medcon
 RUN pip install --no-cache-dir /src && medcon setup --horovod
 # Size the heap when the container starts, not for the machine that built the image.
-RUN sed -i '/^spark.driver.memory/d' /opt/medcon/lib/python3.11/site-packages/pyspark/conf/spark-defaults.conf
+RUN sed -i '/^spark.driver.memory/d' /opt/medcon/lib/python3.14/site-packages/pyspark/conf/spark-defaults.conf
 
 FROM base
 COPY --from=build /opt/medcon /opt/medcon

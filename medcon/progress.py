@@ -4,9 +4,6 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 log = logging.getLogger("medcon")
 
@@ -29,7 +26,7 @@ def step(text: str) -> Iterator[None]:
     log.info("%s: done in %.1f s", text, time.perf_counter() - start)
 
 
-def bar(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+def bar[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
     """A progress bar, drawn only on a terminal and only for work that takes over two seconds."""
     from tqdm import tqdm
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -86,7 +85,7 @@ class Sequences:
         return [flat[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
 
 
-SequencesLike: TypeAlias = Sequences | Iterable[Sequence[str]] | pa.Array | pa.ChunkedArray
+type SequencesLike = Sequences | Iterable[Sequence[str]] | pa.Array | pa.ChunkedArray
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Build medcon's wheel without the requirements that a Databricks runtime already meets.
+"""Build medcon's wheel for a Databricks runtime's Python, less the requirements that it meets.
 
 Installing the usual wheel would put PyPI's Spark and Delta over the runtime's own.
 
@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
+RUNTIME_PYTHON = "3.12"
 IN_THE_RUNTIME = re.compile(r"(pyspark|delta-spark|mlflow(-skinny)?|torch)(?![\w-])")
 
 
@@ -34,6 +35,7 @@ def write_setup(file: Path) -> None:
     requirements = setup["options"]["install_requires"].splitlines()
     kept = [line for line in requirements if not IN_THE_RUNTIME.match(line)]
     setup["options"]["install_requires"] = "\n".join(kept)
+    setup["options"]["python_requires"] = f">={RUNTIME_PYTHON}"
     with file.open("w", encoding="utf-8") as out:
         setup.write(out)
 

@@ -3,9 +3,8 @@
 import argparse
 import inspect
 from collections.abc import Callable
-from typing import TypeAlias
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
 Options = argparse.Namespace
 
 

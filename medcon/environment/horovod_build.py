@@ -34,8 +34,12 @@ PATCHES = (
     ),
     ("horovod/common/ops/cuda/CMakeLists.txt", "CUDA_STANDARD 11", "CUDA_STANDARD 17"),
 )
-#: Horovod asks for C++14 and PyTorch's headers need C++20. The last -std wins.
-COMPILER_WRAPPER = '#!/bin/sh\nexec g++ "$@" -std=c++20 -g0\n'
+COMPILER_FLAGS = (
+    "-std=c++20",  # Horovod asks for C++14 and PyTorch's headers need this. The last -std wins.
+    "-include cstdint -include string",  # it counts on other headers to bring these in
+    "-Wno-template-body",  # its FlatBuffers has a faulty template, which nothing uses
+    "-g0",
+)
 BUILD_OPTIONS = {
     "HOROVOD_WITH_PYTORCH": "1",
     "HOROVOD_WITH_GLOO": "1",
@@ -70,7 +74,7 @@ def wanted_version() -> str:
         _cpu_features(),
         str(_cuda_toolkit()),
         PATCHES,
-        COMPILER_WRAPPER,
+        COMPILER_FLAGS,
         BUILD_OPTIONS,
     )
     return f"{RELEASE}+medcon{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:12]}"
@@ -113,7 +117,7 @@ def _download_source(scratch: Path) -> Path:
 
 def _compiler_options(scratch: Path) -> dict[str, str]:
     wrapper = scratch / "cxx"
-    wrapper.write_text(COMPILER_WRAPPER)
+    wrapper.write_text(f'#!/bin/sh\nexec g++ "$@" {" ".join(COMPILER_FLAGS)}\n')
     wrapper.chmod(0o755)
     return {"CXX": str(wrapper), "MAKEFLAGS": f"-j{min(cpu_count(), MOST_COMPILERS)}"}
 

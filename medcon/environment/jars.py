@@ -34,15 +34,15 @@ class Jar:
 DELTA_JARS = (
     Jar(
         "io.delta",
-        "delta-spark_4.2_2.13",
-        "4.4.1",
-        "2b1d2cd411bf0bbced64b96fe621f8ffce7bb6e394c8064ab783fc6edce449be",
+        "delta-spark_4.3_2.13",
+        "4.5.0",
+        "2b764b00df8992ed9443aa7bd2a22c8de3ac09678ffa5b64875fa5f7fbbe8f14",
     ),
     Jar(
         "io.delta",
         "delta-storage",
-        "4.4.1",
-        "f585818d646cb3625b305270ec24f3e6f0b6ea63ed9bac1ae8f340f8faaeae8f",
+        "4.5.0",
+        "995fb0ddb2b4bcbde287abe5094d75fb460df5b3e343e2a7bb2accd6b838a25e",
     ),
 )
 

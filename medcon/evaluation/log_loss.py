@@ -1,13 +1,12 @@
 """Logistic regression's errors and their sum by feature, with each row read from memory once."""
 
 import math
-from typing import TypeAlias
 
 import numba
 import numpy as np
 from scipy.sparse import csr_array
 
-Features: TypeAlias = np.ndarray | csr_array
+type Features = np.ndarray | csr_array
 
 _compiled = numba.njit(cache=True, nogil=True, fastmath=True)
 

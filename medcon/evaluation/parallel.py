@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 from medcon.progress import bar
 
-Result = TypeVar("Result")
-
 #: Each thread holds a few hundred megabytes at MIMIC-IV's size.
 _MOST_THREADS = 8
 
 
-def side_by_side(work: Iterable[Callable[[], Result]], label: str) -> list[Result]:
+def side_by_side[Result](work: Iterable[Callable[[], Result]], label: str) -> list[Result]:
     """The results, in order. One BLAS thread each makes them independent of the cores."""
     with threadpool_limits(1), ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS)) as pool:
         try:

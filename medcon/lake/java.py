@@ -8,22 +8,22 @@ from pathlib import Path
 
 from medcon.errors import MedconError
 
-OLDEST_JAVA = 17
+OLDEST_JAVA = 25
 INSTALL_JAVA = (
-    "Install Java 17 or 21 (Debian and Ubuntu: apt install openjdk-17-jre-headless), "
+    "Install Java 25 (Debian and Ubuntu: apt install openjdk-25-jre-headless), "
     "or point JAVA_HOME at one."
 )
 
 
 def require_java() -> int:
-    """Java's major version, if Spark runs on it."""
+    """Java's major version, if medcon runs on it."""
     java = _find_java()
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     found = re.search(r'version "(?:1\.)?(\d+)', banner)  # Java 8 calls itself 1.8
     if found is None:
         raise MedconError(f"{java} does not start. {INSTALL_JAVA}")
     if int(found[1]) < OLDEST_JAVA:
-        raise MedconError(f"{java} is Java {found[1]}, too old for Spark. {INSTALL_JAVA}")
+        raise MedconError(f"{java} is Java {found[1]}, too old for medcon. {INSTALL_JAVA}")
     return int(found[1])
 
 

@@ -1,17 +1,14 @@
 """Spark tasks that read their own files with Arrow, which spares the JVM from touching any row."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-Work = TypeVar("Work")
 
-
-def map_tasks(
+def map_tasks[Work](
     spark: SparkSession,
     tasks: Sequence[Work],
     function: Callable[[Work], Iterable[pa.RecordBatch]],

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from medcon.sources import cells
 from medcon.sources.columns import decode, encode, map_distinct, truth
 from medcon.sources.contract import RECORDS, TEXT
 
-Mask: TypeAlias = pa.Array | np.ndarray
+type Mask = pa.Array | np.ndarray
 
 
 @dataclass

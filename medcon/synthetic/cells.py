@@ -6,7 +6,6 @@ quoted here: fixed phrases bring their own quotes.
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 
 from medcon.synthetic.cohort import DAY, FIRST_YEAR
 
-Column: TypeAlias = pa.Array | np.ndarray | str
+type Column = pa.Array | np.ndarray | str
 #: A key such as "a,b" names a column whose cells each hold two fields.
 Columns = dict[str, Column]
 

@@ -162,7 +162,7 @@ def _repeats(stay: np.ndarray, concept: np.ndarray) -> np.ndarray:
 def _units(stays: Stays, count: int, rng: Generator) -> Events:
     """The emergency department, then wards of the acute condition, or its ICU if severe."""
     urgent = stays.wait > 0
-    ward_stay = _at_least_one_each(count - urgent.sum(), _workload(stays, 0.6, 0.5, rng), rng)
+    ward_stay = _at_least_one_each(count - int(urgent.sum()), _workload(stays, 0.6, 0.5, rng), rng)
     number = number_within(ward_stay)
     choice = stays.conditions[ward_stay, 0] + number // 2
     intensive = stays.severity[ward_stay] + rng.normal(size=len(number)) > 1.4

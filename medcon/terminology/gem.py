@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from os.path import commonprefix
 from pathlib import Path
-from typing import TypeVar
 
 from upath import UPath
 
@@ -21,7 +20,6 @@ from medcon.terminology.titles import cms_lines
 Entry = tuple[str, str, str]
 #: Each ICD-9 code's ICD-10 code, or its several codes where only a combination says the same.
 CodeMap = dict[str, tuple[str, ...]]
-Option = TypeVar("Option")
 
 #: The folder of an output or a model that holds its code maps, and their files by kind.
 FOLDER = "code_maps"
@@ -127,7 +125,7 @@ def _choose(
     return tuple(dict.fromkeys(map(_common_parent, merged)))
 
 
-def _commonest(options: list[Option], count: Callable[[Option], float]) -> list[Option]:
+def _commonest[Option](options: list[Option], count: Callable[[Option], float]) -> list[Option]:
     most = max(map(count, options))
     return [option for option in options if count(option) == most]
 

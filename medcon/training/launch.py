@@ -3,16 +3,14 @@
 import importlib.util
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from medcon.config.train import Train
 from medcon.errors import MedconError
 from medcon.training.worker import RANK_VARIABLES, Task
 
-Result = TypeVar("Result")
 
-
-def launch(function: Callable[..., Result], args: Sequence[Any], settings: Train) -> Result:
+def launch[Result](function: Callable[..., Result], args: Sequence[Any], settings: Train) -> Result:
     """Call `function(collective, *args)` on every worker, and return rank 0's result.
 
     Under `horovodrun` or `torchrun` this process is itself a worker, and gets its own result.

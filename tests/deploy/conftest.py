@@ -41,5 +41,7 @@ def make_guard(tmp_path_factory):
         pytest.skip("the loopback guard needs Linux")
     library = tmp_path_factory.mktemp("guard") / "loopback_guard.so"
     source = Path(__file__).with_name("loopback_guard.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
+    subprocess.run(
+        ["cc", "-std=c23", "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True
+    )
     return lambda: Guard(library, tmp_path_factory.mktemp("network") / "log")

@@ -17,7 +17,7 @@
 
 #define REAL(name, ...) ((int (*)(__VA_ARGS__))dlsym(RTLD_NEXT, name))
 
-static void record(const char *call, int inside, const char *address) {
+static void record(const char *call, bool inside, const char *address) {
     const char *path = getenv("LOOPBACK_GUARD_LOG");
     int log = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (log < 0) return;
@@ -27,11 +27,11 @@ static void record(const char *call, int inside, const char *address) {
 }
 
 /* Whether the address is a loopback one, or no internet address at all. */
-static int check(const char *call, const struct sockaddr *address, socklen_t size) {
-    if (!address || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) return 1;
+static bool check(const char *call, const struct sockaddr *address, socklen_t size) {
+    if (!address || (address->sa_family != AF_INET && address->sa_family != AF_INET6)) return true;
     char host[NI_MAXHOST] = "?";
-    getnameinfo(address, size, host, sizeof host, NULL, 0, NI_NUMERICHOST);
-    int inside = !strncmp(host, "127.", 4) || !strncmp(host, "::ffff:127.", 11) || !strcmp(host, "::1");
+    getnameinfo(address, size, host, sizeof host, nullptr, 0, NI_NUMERICHOST);
+    bool inside = !strncmp(host, "127.", 4) || !strncmp(host, "::ffff:127.", 11) || !strcmp(host, "::1");
     record(call, inside, host);
     return inside;
 }
@@ -72,7 +72,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
     struct in6_addr parsed;
     gethostname(own, sizeof own - 1);
     if (name && inet_pton(AF_INET, name, &parsed) != 1 && inet_pton(AF_INET6, name, &parsed) != 1) {
-        int inside = !strcmp(name, "localhost") || !strcmp(name, own);
+        bool inside = !strcmp(name, "localhost") || !strcmp(name, own);
         record("lookup", inside, name);
         if (!inside) return EAI_NONAME;
         name = "localhost";

@@ -69,4 +69,5 @@ def test_the_wheel_leaves_the_runtimes_own_packages_alone(tmp_path):
     required = set(re.findall(r"^Requires-Dist: ([\w-]+)[^;\n]*$", lines, re.MULTILINE))
     assert {"petastorm", "deltalake"} <= required
     assert not required & {"pyspark", "delta-spark", "mlflow", "torch", "horovod"}
+    assert "Requires-Python: >=3.12" in lines
     assert "medcon = medcon.cli:main" in (metadata / "entry_points.txt").read_text()

@@ -75,7 +75,7 @@ def java_home(folder, banner):
     ("banner", "message"),
     [
         ('java version "1.8.0_402"', "Java 8, too old"),
-        ('openjdk version "11.0.2" 2019-01-15', "Java 11, too old"),
+        ('openjdk version "21.0.2" 2024-01-16', "Java 21, too old"),
         ("Error: could not open jvm.cfg", "does not start"),
     ],
 )

@@ -110,7 +110,7 @@ def test_the_master_is_known_without_a_jvm(tmp_path, conf, variables, expected):
     ("conf", "variables", "message"),
     [
         ("", {"JAVA_HOME": "/nowhere"}, "Spark needs Java"),
-        ("", {"SPARK_HOME": "/nowhere"}, "SPARK_HOME (/nowhere) holds no Spark 4.2"),
+        ("", {"SPARK_HOME": "/nowhere"}, "SPARK_HOME (/nowhere) holds no Spark 4.3"),
         ("", {"SPARK_REMOTE": "local"}, "medcon needs a SparkContext"),
         ("spark.api.mode connect", {}, "medcon needs a SparkContext"),
     ],
