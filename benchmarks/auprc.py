@@ -92,7 +92,8 @@ def main() -> None:
     cosines = task.inputs.directions(task.model) @ task.codes.T
     same = task.truth.toarray(order="C").ravel(), cosines.ravel()
     ours = measure(size, "medcon", from_scores, *same)
-    theirs = measure(size, "scikit-learn", average_precision_score, *same)
+    # scikit-learn computes in the scores' own precision.
+    theirs = measure(size, "scikit-learn", average_precision_score, same[0], same[1].astype(float))
     print(f"\nOn the same scores, medcon is {theirs / ours:.0f} times as fast.")
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ NO_CONNECT = (
 
 def spark_session(input_bytes: int | None = None) -> SparkSession:
     """`input_bytes`, where the caller knows it, tunes a new JVM to the size of the job."""
+    # medcon and Spark exchange Arrow batches, never pandas frames.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
     require(not is_remote(), NO_CONNECT)
     is_brief = input_bytes is not None and input_bytes < BRIEF_JOB_BYTES
     if active := SparkSession.getActiveSession():
@@ -70,7 +73,7 @@ def _new_session(is_brief: bool) -> SparkSession:
     settings = beside(own, spark_defaults() | place)
     session = SparkSession.builder.appName(APP_NAME).config(map=dict(settings)).getOrCreate()
     if is_new:
-        _hide_scratch_files()
+        _hide_scratch_files(session.sparkContext)
     if is_new and not is_local:
         session.sparkContext.addPyFile(_zipped_package())
     return session
@@ -86,11 +89,24 @@ def _executors_python(own: Settings) -> str:
     return own.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
 
 
-def _hide_scratch_files() -> None:
+def _hide_scratch_files(context: SparkContext) -> None:
     """Shuffled and cached blocks are patients' rows, which Spark lets every user of /tmp read."""
-    jvm: Any = SparkContext._jvm
-    for folder in jvm.org.apache.spark.SparkEnv.get().blockManager().getLocalDiskDirs():
+    for folder in _block_manager(context).getLocalDiskDirs():
         Path(folder).chmod(0o700)
+
+
+def _block_manager(context: Any) -> Any:
+    """Through a handle: Py4J cannot list SparkEnv's methods, as one names an absent class."""
+    java, environment = context._jvm.java, context._jsc.sc().env()
+    owner, result = (
+        java.lang.Class.forName(f"org.apache.spark.{name}")
+        for name in ("SparkEnv", "storage.BlockManager")
+    )
+    signature = java.lang.invoke.MethodType.methodType(result)
+    handle = java.lang.invoke.MethodHandles.publicLookup().findVirtual(
+        owner, "blockManager", signature
+    )
+    return handle.invokeWithArguments([environment])
 
 
 def _zipped_package() -> str:

@@ -1,6 +1,7 @@
 """What a worker does: join the group, then run the training function."""
 
 import logging
+import multiprocessing
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ class Task:
         """Be one of the workers. The launcher has put this one's rank in the environment."""
         from medcon.training.backends import Group, HorovodGroup, TorchGroup
 
+        # Or numba's and tqdm's locks get names, and are reported as leaks when a worker is ended.
+        multiprocessing.set_start_method("fork", force=True)
         group: Group
         if self.backend == "horovod":
             group = HorovodGroup(self.settings)

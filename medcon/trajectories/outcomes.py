@@ -56,14 +56,16 @@ def _time_of_death(visits: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
 
 def _next_start(visits: pd.DataFrame, stays: np.ndarray) -> np.ndarray:
     """When the patient's first admission after each visit's end begins."""
-    ends = visits.loc[visits["end"].notna(), ["subject_id", "end"]].sort_values("end")
-    starts = visits.loc[stays & visits["start"].notna(), ["subject_id", "start"]]
+    # By number, as pandas cannot match two empty columns of text.
+    times = visits[["start", "end"]].assign(patient=pd.factorize(visits["subject_id"])[0])
+    ends = times.loc[times["end"].notna(), ["patient", "end"]].sort_values("end")
+    starts = times.loc[stays & times["start"].notna(), ["patient", "start"]]
     following = pd.merge_asof(
         ends,
         starts.sort_values("start"),
         left_on="end",
         right_on="start",
-        by="subject_id",
+        by="patient",
         direction="forward",
         allow_exact_matches=False,
     )

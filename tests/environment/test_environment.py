@@ -93,6 +93,7 @@ def test_missing_compilers_are_named(tmp_path, monkeypatch):
 
 def test_make_names_a_missing_java_before_it_installs_anything(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    monkeypatch.delenv("MAKEFLAGS", raising=False)  # an outer `make -k` would go on
     command = ["make", "demo", f"VENV={tmp_path / 'venv'}"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode and "Spark needs Java" in done.stderr

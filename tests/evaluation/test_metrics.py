@@ -14,6 +14,7 @@ cases = st.lists(st.tuples(st.booleans(), st.integers(-4, 4)), min_size=2, max_s
 
 def reference(labels, scores, weights=None):
     metrics = roc_auc_score, average_precision_score
+    scores = scores.astype(float)  # scikit-learn computes in the scores' own precision
     return pytest.approx([f(labels, scores, sample_weight=weights) for f in metrics], abs=1e-12)
 
 

@@ -17,7 +17,7 @@ def sample(size, seed, strength=1.0):
 @pytest.mark.parametrize("layout", [np.asarray, csr_array])
 def test_risks_equal_scikit_learns(layout):
     features, labels = sample(2000, 0)
-    reference = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-10)
+    reference = LogisticRegression(alpha=10, solver="newton-cholesky", tol=1e-10)
     expected = reference.fit(features.astype(float), labels).predict_proba(features)[:, 1]
     probe = Regression(layout(features), labels).fit(10, tolerance=1e-12)
     np.testing.assert_allclose(probe.risks(layout(features)), expected, atol=2e-3)

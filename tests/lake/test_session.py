@@ -55,9 +55,15 @@ def test_a_clusters_executors_are_given_the_s3_variables(monkeypatch):
     assert cluster_settings()["spark.executorEnv.AWS_ENDPOINT_URL_S3"] == "http://127.0.0.1:2"
 
 
-def test_no_other_user_can_read_sparks_scratch_files(spark):
-    blocks = spark._jvm.org.apache.spark.SparkEnv.get().blockManager().diskBlockManager()
-    assert {Path(str(folder)).stat().st_mode & 0o777 for folder in blocks.localDirs()} == {0o700}
+def test_no_other_user_can_read_sparks_scratch_files(tmp_path):
+    code = """
+import os, pathlib
+spark_session(input_bytes=1)
+for folder in sorted(pathlib.Path(os.environ["SPARK_LOCAL_DIRS"]).iterdir()):
+    print(folder.name.partition("-")[0], oct(folder.stat().st_mode & 0o777))
+"""
+    done = run(code, tmp_path, "", SPARK_LOCAL_DIRS=str(tmp_path / "scratch"))
+    assert done.stdout == "blockmgr 0o700\nspark 0o700\n"
 
 
 def test_the_users_settings_win_but_their_python_path_keeps_medcons_entry():

@@ -29,7 +29,7 @@ def test_each_lasso_fit_equals_scikit_learns_on_its_subset(as_given, penalty):
     subsets = np.random.default_rng(1).random((len(labels), 2)) < 0.8
     weights = Lasso(as_given(features), labels).fit(penalty, subsets)
     for ours, rows in zip(weights.T, subsets.T, strict=True):
-        peer = LogisticRegression(C=1 / penalty, l1_ratio=1, solver="saga", tol=1e-6, max_iter=5000)
+        peer = LogisticRegression(alpha=penalty, l1_ratio=1, solver="saga", tol=1e-6, max_iter=5000)
         peer.fit(features[rows], labels[rows])
         np.testing.assert_allclose(ours, np.r_[peer.coef_[0], peer.intercept_], atol=0.02)
     assert penalty == 1 or (weights == 0).sum() >= 10
@@ -40,7 +40,7 @@ def test_a_wide_lasso_finds_every_feature_that_scikit_learn_does():
     features = (rng.random((600, 400)) < 0.2).astype(np.float32)
     labels = features[:, -30:].sum(axis=1) + rng.logistic(size=600) > 6
     ours = Lasso(sparse.csr_array(features), labels).fit(3.0, np.ones((600, 1), bool), None, 1e-4)
-    peer = LogisticRegression(C=1 / 3, l1_ratio=1, solver="saga", tol=1e-6, max_iter=5000)
+    peer = LogisticRegression(alpha=3, l1_ratio=1, solver="saga", tol=1e-6, max_iter=5000)
     np.testing.assert_allclose(ours[:-1, 0], peer.fit(features, labels).coef_[0], atol=0.02)
     assert np.count_nonzero(ours) > 64
 
