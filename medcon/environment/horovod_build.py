@@ -33,6 +33,8 @@ PATCHES = (
         'CMAKE_CUDA_HOST_COMPILER "g++"',
     ),
     ("horovod/common/ops/cuda/CMakeLists.txt", "CUDA_STANDARD 11", "CUDA_STANDARD 17"),
+    # Python has no distutils.
+    ("horovod/runner/js_run.py", "from distutils.spawn import", "from shutil import which as"),
 )
 COMPILER_FLAGS = (
     "-std=c++20",  # Horovod asks for C++14 and PyTorch's headers need this. The last -std wins.
