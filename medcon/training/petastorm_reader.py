@@ -17,23 +17,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from upath import UPath
 
-REMOVED_CLASSES = {"pyarrow.filesystem": "LocalFileSystem", "pyarrow.hdfs": "HadoopFileSystem"}
+#: The second needs pyarrow.hdfs and distutils, which are gone too.
+MISSING_CLASSES = {
+    "pyarrow.filesystem": ["LocalFileSystem"],
+    "petastorm.hdfs.namenode": ["HdfsConnector", "HdfsNamenodeResolver"],
+}
 
 
 @contextmanager
-def _removed_modules_importable() -> Iterator[None]:
+def _missing_modules_importable() -> Iterator[None]:
     """Petastorm imports these at start-up, though only its HDFS and writing code uses them."""
-    for name, class_name in REMOVED_CLASSES.items():
+    for name, classes in MISSING_CLASSES.items():
         sys.modules[name] = ModuleType(name)
-        vars(sys.modules[name])[class_name] = type(class_name, (), {})
+        vars(sys.modules[name]).update({each: type(each, (), {}) for each in classes})
     try:
         yield
     finally:
-        for name in REMOVED_CLASSES:
+        for name in MISSING_CLASSES:
             del sys.modules[name]
 
 
-with _removed_modules_importable():
+with _missing_modules_importable():
     from petastorm import reader
     from petastorm.etl import dataset_metadata
     from petastorm.unischema import Unischema, UnischemaField
