@@ -17,6 +17,11 @@ def encode(column: pa.Array) -> pa.DictionaryArray:
     return column.dictionary_encode()
 
 
+def from_pandas(series: Any, type: pa.DataType) -> pa.Array:
+    """In one piece, though pandas holds text in any number of chunks."""
+    return pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks().cast(type)
+
+
 def recode(column: pa.DictionaryArray, values: pa.Array) -> pa.DictionaryArray:
     """The column with `values` in place of its dictionary. They may repeat or be null."""
     return encode(values).take(column.indices)

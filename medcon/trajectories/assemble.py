@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from medcon.config import Settings
 from medcon.lake.parts import Part
-from medcon.sources.columns import compact, decode, encode, holds, truth
+from medcon.sources.columns import compact, decode, encode, from_pandas, holds, truth
 from medcon.sources.times import times_of
 from medcon.trajectories import schemas
 from medcon.trajectories.account import Tally
@@ -116,7 +116,7 @@ class Assembly:
         # A result that still has its value lies outside the training range.
         abnormal = pc.if_else(events["value"].is_valid(), True, events["abnormal"])
         columns = {
-            **{key: encode(pa.array(visits[key], pa.string())).take(visit[rows]) for key in KEY},
+            **{key: encode(from_pandas(visits[key], pa.string())).take(visit[rows]) for key in KEY},
             **{name: compact(events[name]).take(rows) for name in copied},
             "time": events["time"].take(rows),
             "token": compact(tokens),
@@ -129,9 +129,7 @@ class Assembly:
 
 def _visit_rows(visits: pd.DataFrame) -> pa.RecordBatch:
     visits = visits.assign(**{"class": np.where(visits["admission"], "admission", "other")})
-    columns = [
-        pa.array(visits[field.name], from_pandas=True).cast(field.type) for field in schemas.VISITS
-    ]
+    columns = [from_pandas(visits[field.name], field.type) for field in schemas.VISITS]
     return pa.record_batch(columns, schemas.VISITS)
 
 

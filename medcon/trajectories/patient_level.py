@@ -13,7 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from medcon.config.build import Build
-from medcon.sources.columns import compact, decode, distinct_rows, encode, holds, positions, truth
+from medcon.sources.columns import (
+    compact,
+    decode,
+    distinct_rows,
+    encode,
+    from_pandas,
+    holds,
+    positions,
+    truth,
+)
 from medcon.sources.times import NO_TIME, first_known, times_of
 from medcon.trajectories.order import phase_order, visit_order
 from medcon.trajectories.patient_tokens import Phase, spell
@@ -75,14 +84,14 @@ class Histories:
 
         return pa.record_batch(
             {
-                "subject_id": pa.array(patients["subject_id"], pa.string()),
+                "subject_id": from_pandas(patients["subject_id"], pa.string()),
                 "visit_id": pa.nulls(len(patients), pa.string()),
-                "split": pa.array(patients["split"], pa.string()),
+                "split": from_pandas(patients["split"], pa.string()),
                 "tokens": lists(tokens, compact(tokens["token"])),
                 "times": lists(tokens, tokens["time"]),
                 "known_at": lists(tokens, tokens["known_at"]),
                 "visit_numbers": numbers(tokens),
-                "visit_count": pa.array(patients["visit_count"], pa.int32()),
+                "visit_count": from_pandas(patients["visit_count"], pa.int32()),
                 "diagnoses": lists(codes, codes["code"]),
                 "diagnosis_visits": numbers(codes),
             }

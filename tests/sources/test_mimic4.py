@@ -129,3 +129,12 @@ def test_descriptions_come_from_the_dictionaries(clean):
         "DIA_E8342": "Hypomagnesemia",
         "LAB_51221": "Hematocrit (Blood)",
     }
+
+
+def test_buckets_that_hold_no_visit_change_nothing(tmp_path):
+    patients = [f"{subject},F,60,2150," for subject in range(1, 9)]
+    labs = [lab(51221, "2150-01-11 03:00:00", subject=subject) for subject in range(1, 5)]
+    folder = write_mimic(tmp_path, **TABLES | {"patients": patients, "labevents": labs})
+    one, many = build_in_memory(folder), build_in_memory(folder, buckets=8)
+    assert len(one.trajectories) == 1
+    assert (many.visits, many.events, many.details) == (one.visits, one.events, one.details)
