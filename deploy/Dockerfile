@@ -8,6 +8,7 @@ RUN apt-get update \
 ENV PATH=/opt/medcon/bin:$PATH
 
 FROM base AS build
+ENV XDG_CACHE_HOME=/cache
 RUN apt-get update && apt-get install -y --no-install-recommends g++ make cmake
 RUN python -m venv /opt/medcon
 COPY setup.cfg pyproject.toml README.md LICENSE /src/
@@ -20,7 +21,7 @@ FROM base
 COPY --from=build /opt/medcon /opt/medcon
 RUN useradd --create-home medcon
 # MLflow's empty database, which every new container would otherwise spend seconds making.
-COPY --from=build --chown=medcon /root/.cache/medcon/mlflow-*.db /home/medcon/.cache/medcon/
+COPY --from=build --chown=medcon /cache/medcon/mlflow-*.db /home/medcon/.cache/medcon/
 USER medcon
 WORKDIR /home/medcon
 ENTRYPOINT ["medcon"]
